@@ -1,0 +1,1 @@
+"""The `rollscope` command: one module per subcommand."""

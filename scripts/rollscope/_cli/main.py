@@ -1,0 +1,42 @@
+"""Dispatch to a subcommand. Only the chosen one is imported, to keep start-up short."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from rollscope._errors import RollscopeError
+
+# Each is a module here with `main(parser, arguments) -> int`.
+_COMMANDS = {
+    "run": "analyse a run directory",
+    "watch": "analyse a run directory again whenever it changes",
+    "explain": "print one trajectory's steps, engines and phases",
+    "compare": "show what changed between two analysed runs",
+    "sql": "query the tables of an analysed run",
+    "probe": "measure live OpenAI-compatible servers",
+    "simulate": "write a simulated run",
+}
+
+_INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    parser = argparse.ArgumentParser(prog="rollscope", description="Find out why rollouts are slow.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, purpose in _COMMANDS.items():
+        commands.add_parser(name, help=purpose)
+    name = parser.parse_args(arguments[:1]).command
+
+    command_parser = argparse.ArgumentParser(
+        prog=f"rollscope {name}", description=_COMMANDS[name], allow_abbrev=False
+    )
+    try:
+        status: int = importlib.import_module(f"rollscope._cli.{name}").main(command_parser, arguments[1:])
+    except (RollscopeError, OSError) as error:
+        print(f"rollscope: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return status

@@ -1,0 +1,1 @@
+"""One module per input format, each with `read(piece, context)`: see `_convert.reading`."""

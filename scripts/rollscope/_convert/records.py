@@ -1,0 +1,92 @@
+"""The one table that every reader fills. A reader gives only the columns that it knows.
+
+`kind` says what a row is:
+
+| kind | from | meaning |
+|---|---|---|
+| step | app_stats, csv, steps | all that the source knows of one request |
+| never_sent | app_stats | a truncated step that was no request; it has the terminal reason |
+| engine | dump, spans | an engine's record of one request |
+| route, route_end | log | the router's start line (route_tick) and end line (end_time) |
+| llm, env, lengths | log | one step's line of that name |
+| totals | log | one step of a totals line: llm_s, env_s and the lengths |
+| canceled, reward | log | that line of a trajectory |
+| begin_marker, end_marker, step_marker | log | iteration markers; a begin marker's number is k, not k - 1 |
+
+Unknown is NULL. A tick or a length of 0 may be left as it is: convert/records.sql makes it NULL.
+"""
+
+import pyarrow as pa
+
+_TEXT, _NUMBER, _INTEGER = pa.string(), pa.float64(), pa.int64()
+
+TICKS = (
+    "vllm_start_tick",
+    "route_tick",
+    "add_tick",
+    "schedule_tick",
+    "prefill_done_tick",
+    "finish_tick",
+    "vllm_end_tick",
+    "env_start_tick",
+    "env_end_tick",
+)
+
+SCHEMA = pa.schema(
+    [
+        ("kind", _TEXT),
+        # Identity. app_id and step are taken from raw_id where it spells them, except in `steps` files.
+        ("raw_id", _TEXT),  # the request id as the source spells it
+        ("app_id", _TEXT),
+        ("step", _INTEGER),
+        ("address", _TEXT),  # the engine, as the agent names it
+        ("engine_name", _TEXT),  # the engine, as its own file names it: pid:<pid>, or service.name
+        ("role", _TEXT),  # of a router line under disaggregation: p or d
+        # Placement
+        ("iteration", _INTEGER),  # only where the record or its file states it
+        ("episode", _INTEGER),  # steps: tells apart the times that a number comes up in one piece
+        ("position", _INTEGER),  # log: the record's byte offset in the uncompressed file
+        ("app_order", _INTEGER),  # app_stats: the trajectory's place in its file
+        # Times, in epoch seconds
+        *((tick, _NUMBER) for tick in TICKS),
+        ("logged_tick", _NUMBER),  # log: the line's date; without one, that of the last dated line
+        ("assumed_zone", _TEXT),  # ticks came from dates, whose zone is from the `setting` or is `utc`
+        ("timing_source", _TEXT),  # steps: `client` where the engine's ticks were seen from outside
+        ("llm_s", _NUMBER),
+        ("env_s", _NUMBER),
+        ("rollout_s", _NUMBER),  # markers: timing/rollout or timing_s/gen
+        ("train_step_s", _NUMBER),  # step_marker: timing_s/step
+        # Sizes and outcomes
+        ("prompt_len", _INTEGER),  # tokens
+        ("output_len", _INTEGER),
+        ("agent_prompt_len", _INTEGER),  # app_stats' prompt_len, which may count messages
+        ("terminal_reason", _TEXT),
+        ("trajectory_id", _TEXT),
+        ("prompt_group", _TEXT),
+        ("tool", _TEXT),
+        ("error", _TEXT),  # steps: why the call failed
+        ("reward", _NUMBER),
+        # request_statistics.csv, whose start_time is route_tick and whose status is router_status
+        ("base_address", _TEXT),
+        ("end_time", _NUMBER),
+        ("duration_seconds", _NUMBER),
+        ("duration_ms", _NUMBER),
+        ("router_status", _TEXT),
+        ("start_timestamp", _NUMBER),
+        ("has_end_event", pa.bool_()),
+        ("total_events", _INTEGER),
+    ]
+)
+
+
+def conform(table: pa.Table) -> pa.Table:
+    """A reader's table with every column of SCHEMA."""
+    if unknown := set(table.column_names) - set(SCHEMA.names):
+        raise ValueError(f"not columns of records: {sorted(unknown)}")
+    columns = [
+        table[field.name].cast(field.type)
+        if field.name in table.column_names
+        else pa.nulls(table.num_rows, field.type)
+        for field in SCHEMA
+    ]
+    return pa.Table.from_arrays(columns, schema=SCHEMA)

@@ -1,0 +1,121 @@
+"""Run the files of workflow/sql on DuckDB. Values reach SQL as parameters, never as text."""
+
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from rollscope import _atomic, _pipeline_files
+
+Row = dict[str, Any]
+
+SPILL_DIR = Path(".work/spill")
+PARQUET = "FORMAT parquet"
+
+# The rest of a job's memory is for Python, Arrow and what DuckDB does not count.
+_DUCKDB_SHARE_OF_MEMORY = 0.5
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What a job may use. Sums of floats are repeatable only on one thread."""
+
+    threads: int = 1
+    memory_mb: int = 1000
+
+
+@cache
+def text(name: str) -> str:
+    """The statement in workflow/sql/<name>.sql."""
+    return (_pipeline_files.SQL / f"{name}.sql").read_text(encoding="utf-8").rstrip().removesuffix(";")
+
+
+class Database:
+    """A scratch database. A file's result takes the file's name: `join/calls` makes `calls`."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self._connection = connection
+
+    def register(self, name: str, rows: pa.Table | pa.RecordBatchReader) -> None:
+        self._connection.register(name, rows)
+
+    def load(self, name: str, *paths: str | Path) -> None:
+        """Read Parquet files, which must have no wildcard in their paths, into a table."""
+        self._connection.execute(
+            f"CREATE OR REPLACE TEMP TABLE {name} AS FROM read_parquet($paths, hive_partitioning = false)",
+            {"paths": [str(path) for path in paths]},
+        )
+
+    def create(self, name: str, /, **parameters: object) -> None:
+        table = PurePosixPath(name).name
+        self._connection.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS\n{text(name)}", parameters)
+
+    def view(self, name: str) -> None:
+        self._connection.execute(f"CREATE OR REPLACE TEMP VIEW {PurePosixPath(name).name} AS\n{text(name)}")
+
+    def execute(self, name: str, /, **parameters: object) -> None:
+        self._connection.execute(text(name), parameters)
+
+    def rows(self, name: str, /, **parameters: object) -> list[Row]:
+        result = self._connection.execute(text(name), parameters)
+        columns = [column[0] for column in result.description]
+        return [dict(zip(columns, row, strict=True)) for row in result.fetchall()]
+
+    def arrow(self, name: str, /, **parameters: object) -> pa.Table:
+        return self._connection.execute(text(name), parameters).to_arrow_table()
+
+    def export(self, name: str, path: str | Path, options: str = PARQUET, /, **parameters: object) -> None:
+        """Write the result of a file, with the options of DuckDB's COPY."""
+        self._copy(f"(\n{text(name)}\n)", path, options, parameters)
+
+    def save(self, table: str, path: str | Path) -> None:
+        self._copy(table, path, PARQUET, {})
+
+    def _copy(self, source: str, path: str | Path, options: str, parameters: dict[str, object]) -> None:
+        with _atomic.replacing(path) as partial:
+            self._connection.execute(
+                f"COPY {source} TO $destination ({options})", parameters | {"destination": str(partial)}
+            )
+
+
+# Starting DuckDB costs as much as several queries, so finished jobs hand their instance on.
+_idle_instances: list[duckdb.DuckDBPyConnection] = []
+_idle_lock = threading.Lock()
+
+
+def _take_instance() -> duckdb.DuckDBPyConnection:
+    with _idle_lock, suppress(IndexError):
+        return _idle_instances.pop()
+    instance = duckdb.connect(
+        config={
+            "threads": 1,
+            "temp_directory": str(SPILL_DIR / uuid.uuid4().hex),
+            "autoinstall_known_extensions": False,
+            "enable_external_file_cache": False,
+            "python_enable_replacements": False,
+        }
+    )
+    instance.execute(text("macros"))
+    return instance
+
+
+@contextmanager
+def database(allowance: Allowance = Allowance()) -> Iterator[Database]:  # noqa: B008  (frozen)
+    """An empty database that has the macros of workflow/sql/macros.sql."""
+    instance = _take_instance()
+    limit_mb = int(allowance.memory_mb * _DUCKDB_SHARE_OF_MEMORY)
+    with instance.cursor() as connection:
+        connection.execute(
+            f"SET threads = {allowance.threads:d}; SET memory_limit = '{limit_mb}MB';"
+            "SET enable_progress_bar = false"
+        )
+        yield Database(connection)
+    with _idle_lock:
+        _idle_instances.append(instance)

@@ -1,0 +1,1 @@
+"""What the Snakefile needs around its rules: settings, sources, locking and progress."""

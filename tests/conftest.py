@@ -1,0 +1,11 @@
+import os
+
+from hypothesis import settings
+
+from components import ROOT
+
+# Commands that tests start run this checkout's code, whatever is installed.
+os.environ["PYTHONPATH"] = str(ROOT / "scripts")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
