@@ -1,0 +1,178 @@
+"""Draw all the work of an iteration before any of it is scheduled.
+
+Every number is drawn whether or not a fault uses it, and faults only transform what was drawn.
+Two scenarios that differ in one fault or switch therefore differ in nothing else.
+"""
+
+import math
+import uuid
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from rollscope._simulate.dataset import Prompt, batch
+from rollscope._simulate.randomness import stream
+from rollscope._simulate.scenario import TOOLS, Scenario
+from rollscope._simulate.truth import Oddity, Request, Trajectory
+
+AGENT_PID = 6810
+
+_LENGTH_CAP = 1024
+_TAIL_SHARE = 0.03
+_STEP_ODDITIES: tuple[Oddity, ...] = ("one_token", "no_prefill_tick", "bypassed_router")
+
+
+class Step(Struct, gc=False):
+    """A request that is still to run, with the delays and the luck that it will meet."""
+
+    request: Request
+    agent_us: int  # before the call
+    router_us: int
+    send_us: int
+    admit_us: int
+    reply_us: int
+    parse_us: int
+    env_us: int
+    pause_us: int  # 0 unless it is preempted
+    noise: float
+    routing_luck: float
+    must_switch: bool
+
+
+class Plan(NamedTuple):
+    trajectory: Trajectory
+    steps: list[Step]
+
+
+def draw_workload(scenario: Scenario, number: int, random: np.random.Generator) -> list[Plan]:
+    groups = batch(scenario.seed, scenario.dataset_size, (number - 1) * scenario.groups, scenario.groups)
+    prompts = [groups[index // scenario.group_size] for index in range(scenario.trajectories)]
+    difficulty = np.array([prompt.difficulty for prompt in prompts])
+    spread = random.normal(1, 0.18, len(prompts))
+    counts = np.clip(np.rint(scenario.steps * difficulty * spread), 1, _max_steps(scenario)).astype(int)
+    total = int(counts.sum())
+
+    trajectories = [
+        _draw_trajectory(scenario, index, prompt, count, random)
+        for index, (prompt, count) in enumerate(zip(prompts, counts.tolist(), strict=True))
+    ]
+    verbosity = np.repeat(difficulty * _planted_verbosity(scenario, number, prompts, random), counts)
+    tools = random.integers(len(TOOLS), size=total)
+    contents = zip(
+        _draw_reply_lengths(scenario, verbosity, random),
+        np.rint(300 * random.lognormal(0, 0.5, total)).astype(int).tolist(),
+        tools.tolist(),
+        _draw_oddities(scenario, total, random),
+        strict=True,
+    )
+    for trajectory, prompt, count in zip(trajectories, prompts, counts.tolist(), strict=True):
+        context = prompt.tokens
+        for step, (reply_len, tool_len, tool, oddity) in enumerate(islice(contents, count)):
+            if step == count - 1 and trajectory.terminal_reason == "TIMEOUT":
+                oddity = "unfinished"
+            output_len = 1 if oddity == "one_token" else reply_len
+            app_id = trajectory.app_id
+            request = Request(f"{app_id}--{step}", app_id, step, context, output_len, TOOLS[tool], oddity)
+            trajectory.requests.append(request)
+            context += output_len + tool_len
+
+    requests = [request for trajectory in trajectories for request in trajectory.requests]
+    steps = iter(_draw_steps(scenario, number, requests, tools, random))
+    return [Plan(each, list(islice(steps, len(each.requests)))) for each in trajectories]
+
+
+def draw_training_s(scenario: Scenario, position: int) -> float:
+    return round(stream(scenario.seed, "training", position).uniform(50, 60), 6)
+
+
+def _max_steps(scenario: Scenario) -> int:
+    return scenario.steps * 3 // 2
+
+
+def _draw_trajectory(
+    scenario: Scenario, index: int, prompt: Prompt, step_count: int, random: np.random.Generator
+) -> Trajectory:
+    group, sample = divmod(index, scenario.group_size)
+    high, low, luck, oddness, odd_kind = random.random(5).tolist()
+    unique = uuid.UUID(int=(int(high * 2**53) << 75) ^ (int(low * 2**53) * 0x9E3779B1), version=4)
+    app_id = f"{group}-{unique}{AGENT_PID}{index}" if scenario.app_ids == "uuid" else str(index)
+    if oddness < scenario.odd_rate:
+        reason = "TIMEOUT" if odd_kind < 0.5 else "PROMPT_TRUNCATION"
+    else:
+        reason = "MAX_STEPS" if step_count == _max_steps(scenario) > 1 else "ENV_DONE"
+    return Trajectory(
+        app_id=app_id,
+        prompt_group=group,
+        prompt=prompt.text,
+        trajectory_id=f"{prompt.digest}-{sample}",
+        reward=float(reason == "ENV_DONE" and luck < 0.55 / prompt.difficulty**3),
+        terminal_reason=reason,
+        has_unsent_step=reason == "PROMPT_TRUNCATION",
+        requests=[],
+    )
+
+
+def _planted_verbosity(
+    scenario: Scenario, number: int, prompts: list[Prompt], random: np.random.Generator
+) -> NDArray[np.float64]:
+    """How many times longer the faults make the replies of each trajectory."""
+    factors = np.full(len(prompts), scenario.regression("outputs", number), dtype=float)
+    tail = random.permutation(len(prompts))[: math.ceil(_TAIL_SHARE * len(prompts))]
+    factors[tail] *= scenario.faults.get("long_tail", 1)
+    is_costly = np.array([prompt.row == scenario.costly_prompt for prompt in prompts])
+    factors[is_costly] *= scenario.faults.get("costly_prompt", 1)
+    return factors
+
+
+def _draw_reply_lengths(
+    scenario: Scenario, verbosity: NDArray[np.float64], random: np.random.Generator
+) -> list[int]:
+    lengths = np.maximum(2, np.rint(120 * verbosity * random.lognormal(0, 0.6, len(verbosity))))
+    runs_on = random.random(len(verbosity)) < scenario.faults.get("length_cap", 0)
+    if "length_cap" in scenario.faults:
+        lengths = np.where(runs_on, _LENGTH_CAP, np.minimum(lengths, _LENGTH_CAP))
+    return list(map(int, lengths.tolist()))
+
+
+def _draw_oddities(scenario: Scenario, count: int, random: np.random.Generator) -> list[Oddity | None]:
+    are_odd = (random.random(count) < scenario.odd_rate).tolist()
+    kinds = random.integers(len(_STEP_ODDITIES), size=count).tolist()
+    return [_STEP_ODDITIES[kind] if is_odd else None for is_odd, kind in zip(are_odd, kinds, strict=True)]
+
+
+def _draw_steps(
+    scenario: Scenario,
+    number: int,
+    requests: list[Request],
+    tools: NDArray[np.int64],
+    random: np.random.Generator,
+) -> list[Step]:
+    faults = scenario.faults
+    count = len(requests)
+
+    def around(median: float, sigma: float = 0.3) -> NDArray[np.float64]:
+        return median * random.lognormal(0, sigma, count)
+
+    def chosen_for(fault: str) -> NDArray[np.bool_]:
+        return random.random(count) < faults.get(fault, 0)
+
+    env_s = around(0.4, 0.6) * faults.get("env_bound", 1) * scenario.regression("env", number)
+    env_s[tools == scenario.slow_tool] *= faults.get("slow_tool", 1)
+    cap_s = 0 if scenario.no_env else scenario.env_cap_s
+    delays_s = (
+        around(0.003, 0.6),
+        around(0.0003 + faults.get("router_wait", 0)),
+        around(0.0015),
+        around(0.002),
+        around(0.0015),
+        around(0.0002),
+        env_s if cap_s is None else np.minimum(env_s, cap_s),
+        around(3) * chosen_for("preemption"),
+    )
+    delays_us = [np.rint(delay * 1e6).astype(np.int64).tolist() for delay in delays_s]
+    noise = around(1, 0.03).tolist()
+    luck = random.random(count).tolist()
+    return list(map(Step, requests, *delays_us, noise, luck, chosen_for("cache_miss_on_switch").tolist()))

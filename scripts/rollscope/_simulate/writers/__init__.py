@@ -1,0 +1,1 @@
+"""One writer per input format. Each turns the truth into what that source would have recorded."""

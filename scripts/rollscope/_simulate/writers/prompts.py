@@ -1,0 +1,12 @@
+"""`prompts.jsonl`: the data set, whose hashes are in app_stats."""
+
+from rollscope._simulate.dataset import prompt_text
+from rollscope._simulate.truth import Iteration
+from rollscope._simulate.writers.source import SourceWriter
+
+
+class PromptWriter(SourceWriter):
+    def add(self, iteration: Iteration) -> None:
+        if iteration.position == 0:
+            rows = ({"prompt": prompt_text(row)} for row in range(self.scenario.dataset_size))
+            self.append_json_lines(self.run_dir / "prompts.jsonl", rows)
