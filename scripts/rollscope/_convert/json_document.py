@@ -20,17 +20,22 @@ T = TypeVar("T")
 class MalformedError(Exception):
     """The text is not the JSON object that was expected. The message completes "The file ..."."""
 
-    def __init__(self, cause: str, where: str = "") -> None:
+    def __init__(self, cause: str, position: str = "") -> None:
         super().__init__(cause)
-        self.where = where
+        self.position = position  # of a syntax error
 
 
-def decode(data: bytes, decoder: msgspec.json.Decoder[T], salvage: Callable[[dict[str, Any]], T]) -> T:
+def decode(
+    data: bytes,
+    decoder: msgspec.json.Decoder[T],
+    salvage: Callable[[dict[str, Any]], T],
+    encoding: str = "utf-8-sig",
+) -> T:
     """`salvage` gets the plain object when `decoder` refuses it. Either may raise MalformedError."""
     try:
         return decoder.decode(data.removeprefix(codecs.BOM_UTF8))
     except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return salvage(_plain_object(data))
+        return salvage(_plain_object(data, encoding))
 
 
 def read(path: str, decoder: msgspec.json.Decoder[T], salvage: Callable[[dict[str, Any]], T]) -> T:
@@ -39,10 +44,10 @@ def read(path: str, decoder: msgspec.json.Decoder[T], salvage: Callable[[dict[st
     if not data or data.isspace():
         raise UnreadableError("The file is empty. If it is still being written, it is read once it is whole.")
     try:
-        return decode(data, decoder, salvage)
+        return decode(data, decoder, salvage, json.detect_encoding(data))
     except MalformedError as error:
         raise UnreadableError(
-            f"The file {error}{error.where}. If it is still being written, it is read once it is whole; "
+            f"The file {error}{error.position}. If it is still being written, it is read once it is whole; "
             "if not, copy it again or remove it."
         ) from error
 
@@ -60,16 +65,16 @@ def _contents(path: str) -> bytes:
     return b"".join(blocks)
 
 
-def _plain_object(data: bytes) -> dict[str, Any]:
+def _plain_object(data: bytes, encoding: str) -> dict[str, Any]:
     """Unlike msgspec, `json` takes NaN and damaged text, so these cost only the value that they are in."""
     try:
-        text = data.decode(json.detect_encoding(data), "surrogateescape")
+        text = data.decode(encoding, "surrogateescape")
         parsed = json.loads(text, parse_int=_integer, strict=False)
     except RecursionError as error:
         raise MalformedError("is nested more deeply than the limit of about 1,000 levels") from error
     except json.JSONDecodeError as error:
-        where = f" ({error.msg}: line {error.lineno}, column {error.colno})"
-        raise MalformedError("is cut short or is not valid JSON", where) from error
+        position = f" ({error.msg}: line {error.lineno}, column {error.colno})"
+        raise MalformedError("is cut short or is not valid JSON", position) from error
     except UnicodeError as error:
         raise MalformedError("is cut short or is not text") from error
     if not isinstance(parsed, dict):

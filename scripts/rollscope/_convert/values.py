@@ -6,7 +6,7 @@ decodes. Only when it refuses does `Salvage` go through the values one at a time
 
 import re
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from operator import attrgetter
@@ -50,6 +50,7 @@ _SHORT = reprlib.Repr()
 _SHORT.maxstring, _SHORT.maxlevel = 120, 2
 
 S = TypeVar("S", bound=msgspec.Struct)
+T = TypeVar("T")
 
 
 def shown(value: object) -> str:
@@ -119,3 +120,20 @@ def table(**columns: object) -> pa.Table:
             for name, values in columns.items()
         }
     )
+
+
+def batches(records: Iterable[T], size: int) -> Iterator[list[T]]:
+    """If the file breaks off, the records before the break come out before the error."""
+    batch: list[T] = []
+    try:
+        for record in records:
+            batch.append(record)
+            if len(batch) == size:
+                yield batch
+                batch = []
+    except OSError:
+        if batch:
+            yield batch
+        raise
+    if batch:
+        yield batch
