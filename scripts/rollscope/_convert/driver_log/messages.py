@@ -1,0 +1,93 @@
+"""A block's trajectory messages, and the `key: value` fields in them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rollscope._convert.driver_log.layout import Layout
+from rollscope._convert.driver_log.text import Mask, Positions, Text
+
+MAX_MESSAGE_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Field:
+    """One key's value in each of some messages. It is empty where the key is not `found`."""
+
+    text: Text
+    found: Mask
+    starts: Positions
+    stops: Positions
+    closed: Mask  # a comma or bracket follows, so none of the value is missing
+
+    def values(self) -> pa.Array:
+        return self.text.slices(self.starts, self.stops)
+
+
+class Messages:
+    """Messages are copied out of the block, so that the lines around them are not searched for keys.
+
+    Methods take `rows`, which are sorted indices of messages.
+    """
+
+    def __init__(self, layout: Layout, at: Positions) -> None:
+        self.at = at
+        ends = np.minimum(layout.message_stops(at), np.append(at[1:], layout.text.size))
+        self.unfinished: Mask = ends == layout.text.size
+        lengths = np.minimum(ends - at, MAX_MESSAGE_BYTES)
+        self.whole = layout.text.slices(at, at + lengths)
+        self.stops: Positions = np.cumsum(lengths)
+        self.starts: Positions = self.stops - lengths
+        self.text = Text(self.whole.buffers()[2][: self.stops[-1]])
+        self._keys: dict[bytes, Positions] = {}
+
+    def key(self, key: bytes) -> Positions:
+        """Where `key:` first starts in each message, else -1."""
+        if key not in self._keys:
+            colons, words = self._colons
+            tail = key[-8:]
+            shifted = words >> np.uint64(64 - 8 * len(tail)) if len(tail) < 8 else words
+            starts = colons[shifted == np.uint64(int.from_bytes(tail, "little"))] - len(key)
+            starts = starts[self.text.has_any(b", \t", starts - 1) & self.text.has(key[:-8], starts)]
+            first = self.text.next_of(starts, self.starts)
+            self._keys[key] = np.where(first + len(key) < self.stops, first, -1)
+        return self._keys[key]
+
+    def has(self, key: bytes) -> Mask:
+        return self.key(key) >= 0
+
+    def field(self, key: bytes, rows: Positions) -> Field:
+        """The text up to the next comma."""
+        found, starts, limits = self._value_starts(key, rows)
+        stops = np.minimum(self.text.next_of(self._commas, starts), limits)
+        return Field(self.text, found, starts, stops, stops < limits)
+
+    def list_field(self, key: bytes, rows: Positions) -> Field:
+        """The text between brackets. A list that is never closed is not found."""
+        found, starts, limits = self._value_starts(key, rows)
+        stops = self.text.next_of(self._closing_brackets, starts)
+        found &= self.text.has(b"[", starts) & (stops < limits)
+        return Field(
+            self.text, found, np.where(found, starts + 1, limits), np.where(found, stops, limits), found
+        )
+
+    def _value_starts(self, key: bytes, rows: Positions) -> tuple[Mask, Positions, Positions]:
+        keys, limits = self.key(key)[rows], self.stops[rows]
+        starts = self.text.skip_blanks(np.where(keys >= 0, keys + len(key) + 1, limits))
+        return keys >= 0, np.minimum(starts, limits), limits
+
+    @cached_property
+    def _colons(self) -> tuple[Positions, NDArray[np.uint64]]:
+        colons = self.text.find_byte(b":", lambda at: at[self.text.bytes.take(at - 1) > ord("9")])
+        return colons, self.text.words_before(colons)
+
+    @cached_property
+    def _commas(self) -> Positions:
+        return self.text.find_byte(b",")
+
+    @cached_property
+    def _closing_brackets(self) -> Positions:
+        return self.text.find_byte(b"]")

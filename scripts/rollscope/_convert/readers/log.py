@@ -1,0 +1,34 @@
+"""The driver's log: a row per record, or per step of a totals line. See docs/log.md."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from rollscope._convert import records
+from rollscope._convert.driver_log import blocks, markers, trajectories
+from rollscope._convert.driver_log.clock import Clock
+from rollscope._convert.driver_log.layout import Layout
+from rollscope._convert.driver_log.rows import Faults, Rows
+from rollscope._convert.reading import Context, Piece
+
+
+def read(piece: Piece, context: Context) -> Iterator[pa.Table]:
+    """A table's rows are grouped by kind; `position` gives their order in the file."""
+    clock = Clock(piece, context.timezone)
+    for layout in map(Layout, blocks.forwards(piece, context.problems)):
+        faults = Faults(layout, piece.name, context.problems)
+        found = [rows for rows in (*trajectories.parse(faults), *markers.parse(faults)) if len(rows.at)]
+        clock.stamp(layout, found)
+        if found:
+            tables = [_table(rows, layout.block.offset) for rows in found]
+            yield pa.concat_tables(tables, promote_options="default")
+
+
+def _table(rows: Rows, offset: int) -> pa.Table:
+    numbers = {
+        column: pa.array(found, mask=np.isnan(found)).cast(records.SCHEMA.field(column).type)
+        for column, found in rows.numbers.items()
+    }
+    kinds = pa.repeat(rows.kind, len(rows.at))
+    return pa.table({"kind": kinds, "position": rows.at + offset, **rows.names, **numbers})
