@@ -7,6 +7,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -193,11 +194,10 @@ def _floats(numbers: pa.ChunkedArray) -> Floats:
 
 def _cast(cells: pa.ChunkedArray, *types: pa.DataType) -> Floats | None:
     try:
-        for arrow_type in types:
-            cells = pc.cast(cells, arrow_type)
+        pc.cast(cells[:100], types[0])  # a cast that fails on every cell is slow
+        return _floats(reduce(pc.cast, types, cells))
     except pa.ArrowInvalid:
         return None
-    return _floats(cells)
 
 
 def _unread(cells: pa.ChunkedArray, numbers: Floats) -> list[tuple[int, str]]:

@@ -14,6 +14,11 @@ COLUMNS = ("start_time", "end_time", "start_timestamp")
 
 _ZONE_STEP_S = 900  # zones differ, and change, by multiples of a quarter of an hour
 _MAX_ZONE_OFFSET_S = 14 * 3600
+_TOLERANCE_S = 0.002  # times to the millisecond are good enough
+_COARSE = (
+    "has only whole seconds, as when a spreadsheet saves the file, so times may be off by up to a second. "
+    "Use the file as the script wrote it, or the log."
+)
 _CLOCK_CHANGE = "falls in the hour when clocks change, so it is left unknown. Set log_timezone to an offset."
 
 
@@ -23,7 +28,8 @@ class Clock:
     def __init__(self, cells: Cells, context: Context, file: str) -> None:
         self._cells, self._context, self._file = cells, context, file
         self._offset_s = np.nan
-        self._has_fractions: set[str] = set()
+        self._precise: set[str] = set()
+        self._rounded: set[str] = set()
 
     def ticks(self, rows: pa.Table, durations_s: Floats) -> dict[str, Floats | pa.Array]:
         start, end, stamp = (self._cells.times(name, rows[name]) for name in COLUMNS)
@@ -75,22 +81,28 @@ class Clock:
         return ticks
 
     def _drop_rounded(self, rows: pa.Table, ticks: dict[str, Floats], durations_s: Floats) -> None:
-        """Spreadsheets save epoch times in whole seconds. Durations keep their fractions, and show it."""
+        """Spreadsheets round times, often to the second. Durations keep their fractions, and so show it."""
+        spans_s = ticks["end_time"] - np.fmax(ticks["start_time"], ticks["start_timestamp"])
+        errors_s = np.abs(spans_s - durations_s)
+        can_compare = not np.isnan(errors_s).all()
         for name, seconds in ticks.items():
-            if np.any(seconds > np.floor(seconds)):
-                self._has_fractions.add(name)
-        spans = ticks["end_time"] - np.fmax(ticks["start_time"], ticks["start_timestamp"])
-        for name, seconds in ticks.items():
+            if not _are_multiples(seconds, 0.01):
+                self._precise.add(name)
             known = np.flatnonzero(seconds > 0)
-            if name in self._has_fractions or not len(known):
+            if name in self._precise or not len(known):
                 continue
+            is_unchecked = not can_compare and _are_multiples(seconds, 1)
+            if np.any(errors_s > _TOLERANCE_S) or (is_unchecked and not _are_multiples(durations_s, 1)):
+                self._rounded.add(name)
             example = rows[name][known[0]].as_py()
-            if np.any(np.abs(spans - durations_s) > 0.002):
+            if name in self._rounded:
                 self._cells.lose(name, ROUNDED, example, len(known))
                 seconds[known] = np.nan
-            elif not np.any(np.abs(spans - durations_s) >= 0):
-                message = (
-                    f"{name} has only whole seconds, as when a spreadsheet saves the file, so times may "
-                    "be off by up to a second. Use the file as the script wrote it, or the log."
+            elif is_unchecked:
+                self._context.problems.add(
+                    "coarse_times", self._file, f"{name} {_COARSE}", example, len(known)
                 )
-                self._context.problems.add("coarse_times", self._file, message, example, len(known))
+
+
+def _are_multiples(seconds: Floats, step_s: float) -> bool:
+    return not np.any(np.abs(seconds - np.round(seconds / step_s) * step_s) > 1e-6)

@@ -16,11 +16,13 @@ from rollscope._convert.reading import Piece, UnreadableError
 from rollscope._problems import ProblemLog
 
 KEY = "request_id"
-MAX_LINE_LENGTH = 2**20
+MAX_LINE_LENGTH = 4_000_000  # also the length of a block, so no longer line can hide in one
 
-_BLOCK_LENGTH = 8 * 2**20
 _MAX_LINES_ABOVE_HEADER = 100
 _DELIMITERS = ",;\t|"
+_LABELS = (KEY, "total", "totals", "grand total", "sum", "average", "mean", "合计", "总计", "平均")
+_WHOLE_WORDS = frozenset({"completed", "incomplete", "true", "false"})
+_REPLACED = "\N{REPLACEMENT CHARACTER}"
 _UNFINISHED = "If the file is still being written, it is read once whole; if not, end it with a newline."
 
 
@@ -36,13 +38,14 @@ def blocks(piece: Piece, columns: Collection[str], problems: ProblemLog) -> Iter
         encoding = json.detect_encoding(stream.peek(4)[:4])  # reads the BOM; nothing in it is about JSON
         text = io.TextIOWrapper(stream, encoding, errors="replace")
         parser = _Parser(_find_header(text, columns), columns, piece.name, problems)
-        while block := text.read(_BLOCK_LENGTH):
-            block += text.readline(MAX_LINE_LENGTH + 1)
+        while block := text.read(MAX_LINE_LENGTH):
+            begun = len(block) - block.rfind("\n") - 1
+            block += text.readline(MAX_LINE_LENGTH + 1 - begun)
             lines_end = block.rfind("\n") + 1
             if len(block) - lines_end > MAX_LINE_LENGTH:
                 message = f"A row is longer than {MAX_LINE_LENGTH:,} characters, so it is left out."
                 problems.add("line_too_long", piece.name, message, block[lines_end:])
-                while (rest := text.readline(_BLOCK_LENGTH)) and not rest.endswith("\n"):
+                while (rest := text.readline(MAX_LINE_LENGTH)) and not rest.endswith("\n"):
                     pass
                 block = block[:lines_end]
             yield parser.parse(block[:lines_end], last_line=block[lines_end:])
@@ -83,19 +86,19 @@ class _Parser:
         return rows
 
     def _last_row(self, line: str, above: pa.Table) -> pa.Table:
-        """A writer may have stopped inside the last cell, so it counts only if an earlier row has it too."""
+        """A writer may have stopped inside the last cell."""
         row = self._rows(line, advice=_UNFINISHED)
         name = self._header.names[-1]
         if not row.num_rows or name not in self._columns:
             return row
-        cell = row[name][0]
+        cell = row[name][0].as_py()
+        if cell is None or _looks_whole(cell, above[name]):
+            return row
         if name == KEY:
             self._skip("The last row may be cut short", line, _UNFINISHED)
             return row.slice(0, 0)
-        if not cell.is_valid or pc.any(pc.equal(above[name], cell)).as_py():
-            return row
         message = f"The last row's {name} may be cut short, so it is left unknown. {_UNFINISHED}"
-        self._problems.add("bad_value", self._file, message, cell.as_py())
+        self._problems.add("bad_value", self._file, message, cell)
         return row.set_column(row.column_names.index(name), name, pa.nulls(1, pa.string()))
 
     def _rows(self, lines: str, advice: str = "Correct the row, or make the file again.") -> pa.Table:
@@ -116,7 +119,16 @@ class _Parser:
                 check_utf8=False,
             ),
         )
-        return self._with_key(pa.table({name: _trimmed(cells[name]) for name in self._columns}), advice)
+        rows = self._records(pa.table({name: _trimmed(cells[name]) for name in self._columns}), advice)
+        if _REPLACED in lines:
+            self._list_replaced(rows)
+        return rows
+
+    def _list_replaced(self, rows: pa.Table) -> None:
+        for name in self._columns:
+            if damaged := rows[name].filter(pc.match_substring(rows[name], _REPLACED)):
+                message = f"{name} has bytes that are not UTF-8; they were replaced. Save the file as UTF-8."
+                self._problems.add("repaired_value", self._file, message, damaged[0].as_py(), len(damaged))
 
     def _without_open_quotes(self, lines: str, advice: str) -> str:
         """A quote that is never closed would swallow every row below it."""
@@ -130,18 +142,31 @@ class _Parser:
                 kept.append(line)
         return "\n".join(kept)
 
-    def _with_key(self, rows: pa.Table, advice: str) -> pa.Table:
+    def _records(self, rows: pa.Table, advice: str) -> pa.Table:
         if rows[KEY].null_count:
             keyless = rows.filter(pc.is_null(rows[KEY]))
             for cells in zip(*keyless.to_pydict().values(), strict=True):
                 if any(cells):
                     self._skip(f"A row has no {KEY}", ",".join(cell or "" for cell in cells), advice)
-        # Files that were concatenated repeat their header.
-        is_record = pc.not_equal(rows[KEY], KEY)
-        return rows if pc.all(is_record, skip_nulls=False).as_py() else rows.filter(is_record)
+            rows = rows.filter(pc.is_valid(rows[KEY]))
+        if (pc.min(pc.binary_length(rows[KEY])).as_py() or 0) > max(map(len, _LABELS)):
+            return rows
+        is_label = pc.is_in(pc.utf8_lower(rows[KEY]), pa.array(_LABELS))
+        for label in rows[KEY].filter(is_label).to_pylist():
+            self._skip("A row is a total or a second header", label, "Remove it from the file.")
+        return rows.filter(pc.invert(is_label))
 
     def _skip(self, cause: str, example: str, advice: str, count: int = 1) -> None:
         self._problems.add("bad_record", self._file, f"{cause}, so it is left out. {advice}", example, count)
+
+
+def _looks_whole(cell: str, above: pa.ChunkedArray) -> bool:
+    longest = pc.max(pc.utf8_length(above)).as_py()
+    return (
+        cell.lower() in _WHOLE_WORDS
+        or (longest is not None and len(cell) >= longest)
+        or (len(cell) == 1 and pc.index(above, cell).as_py() >= 0)  # the usual count of events
+    )
 
 
 def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:

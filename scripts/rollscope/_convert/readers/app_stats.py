@@ -100,11 +100,16 @@ def _salvaged(salvage: Salvage, document: dict[str, Any]) -> _Iteration:
 
 
 def _application(salvage: Salvage, app_id: str, fields: object) -> _Application:
-    if not isinstance(fields, dict) or not isinstance(fields.get("requests"), list):
-        salvage.skip("An application has no list of requests", {app_id: fields})
+    if not isinstance(fields, dict):
+        salvage.skip("An application is not an object", {app_id: fields})
+        return _Application([])
+    entries = fields.get("requests") or []
+    if not isinstance(entries, list):
+        count = len(entries) if isinstance(entries, dict) else 1
+        salvage.skip("An application's `requests` is not a list", {app_id: entries}, count)
         return _Application([])
     requests = []
-    for request in fields["requests"]:
+    for request in entries:
         if isinstance(request, dict):
             requests.append(salvage.record(_Request, request))
         else:
