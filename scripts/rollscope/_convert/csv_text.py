@@ -92,7 +92,7 @@ class _Parser:
         if not row.num_rows or name not in self._columns:
             return row
         cell = row[name][0].as_py()
-        if cell is None or _looks_whole(cell, above[name]):
+        if cell is None or _looks_whole(name, cell, above[name]):
             return row
         if name == KEY:
             self._skip("The last row may be cut short", line, _UNFINISHED)
@@ -160,13 +160,12 @@ class _Parser:
         self._problems.add("bad_record", self._file, f"{cause}, so it is left out. {advice}", example, count)
 
 
-def _looks_whole(cell: str, above: pa.ChunkedArray) -> bool:
-    longest = pc.max(pc.utf8_length(above)).as_py()
-    return (
-        cell.lower() in _WHOLE_WORDS
-        or (longest is not None and len(cell) >= longest)
-        or (len(cell) == 1 and pc.index(above, cell).as_py() >= 0)  # the usual count of events
-    )
+def _looks_whole(name: str, cell: str, above: pa.ChunkedArray) -> bool:
+    if any(word.startswith(cell.lower()) for word in _WHOLE_WORDS):
+        return cell.lower() in _WHOLE_WORDS
+    if pc.index(above, cell).as_py() >= 0:
+        return name != KEY  # step 1 of a trajectory, or its step 12 cut short
+    return len(above) > above.null_count and len(cell) >= int(pc.max(pc.utf8_length(above)).as_py())
 
 
 def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
