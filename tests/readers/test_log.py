@@ -303,6 +303,8 @@ def test_a_bad_value_costs_only_itself(read, line, rows):
         call().replace(APP, "4\udcff8"),
         *(call().partition(cut)[0] for cut in (", appID", "2011", "_idx", "_time", "end_time", "llm_")),
         router().removesuffix("--2"),
+        router() + "Loading weights",
+        VERL.partition("global")[2],
         router().partition("address")[0],
         totals().partition("2.5")[0],
         REWARD.partition("final")[0],

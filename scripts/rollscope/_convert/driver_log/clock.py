@@ -1,10 +1,9 @@
 """Turn a log's local dates into ticks. A router line has both, so it gives the zone's offset."""
 
-import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +12,7 @@ from rollscope._convert import local_time
 from rollscope._convert.driver_log import blocks, trajectories
 from rollscope._convert.driver_log.layout import Layout
 from rollscope._convert.driver_log.rows import Faults, Rows
-from rollscope._convert.driver_log.text import Numbers, Positions, last_of
+from rollscope._convert.driver_log.text import Numbers, Positions
 from rollscope._convert.reading import Piece
 from rollscope._problems import ProblemLog
 
@@ -32,20 +31,26 @@ class Clock:
     """Follows one piece, whose blocks it must be given in order."""
 
     def __init__(self, piece: Piece, timezone: str | None) -> None:
-        self._piece = piece
         self._timezone = timezone
         self._last_router_line: RouterLines = _NO_ROUTER_LINES
         self._last_date: float | None = None
+        # Not cached_property: in Python 3.11 its lock would make other pieces wait for these reads.
+        self._date_before_piece = cache(partial(_date_before, piece))
+        self._router_line_before_piece = cache(lambda: _search(blocks.backwards(piece))[-1:])
+        self._first_router_line_in_piece = cache(lambda: _search(blocks.forwards(piece, ProblemLog()))[:1])
 
     def stamp(self, layout: Layout, found: list[Rows]) -> None:
         """Add the rows' ticks and, where their zone had to be assumed, say so."""
-        router_lines = _router_lines(layout, found)
-        for rows in found:
-            self._stamp(rows, self._logged_dates(layout, rows.at), self._nearest(router_lines, rows.at))
-        if len(router_lines):
-            self._last_router_line = router_lines[-1:].copy()
+        if found:
+            logged = self._logged_dates(layout, np.concatenate([rows.at for rows in found]))
+            router_lines = _router_lines(layout, found)
+            for rows in found:
+                self._stamp(rows, logged[: len(rows.at)], self._nearest(router_lines, rows.at))
+                logged = logged[len(rows.at) :]
+            if len(router_lines):
+                self._last_router_line = router_lines[-1:].copy()
         if len(layout.headers):
-            self._last_date = layout.dates(layout.headers[-1:])[0]
+            self._last_date = layout.final_date()
 
     def _stamp(self, rows: Rows, logged: Numbers, router_lines: RouterLines | None) -> None:
         for column, dates in {**rows.dates, "logged_tick": logged}.items():
@@ -59,10 +64,10 @@ class Clock:
             _undo_change_of_zone(rows, router_lines)
 
     def _logged_dates(self, layout: Layout, at: Positions) -> Numbers:
-        headers = last_of(layout.headers, at)
-        dates = layout.dates(headers)
-        if (headers < 0).any():
-            dates[headers < 0] = self._date_before_piece if self._last_date is None else self._last_date
+        dates = layout.last_dates(at)
+        undated = at < (layout.headers[0] if len(layout.headers) else layout.text.size)
+        if undated.any():
+            dates[undated] = self._date_before_piece() if self._last_date is None else self._last_date
         return dates
 
     def _nearest(self, router_lines: RouterLines, at: Positions) -> RouterLines | None:
@@ -70,9 +75,9 @@ class Clock:
         earlier = router_lines["at"].searchsorted(at, side="right")
         if earlier.all():
             return router_lines[earlier - 1]
-        first = self._last_router_line if len(self._last_router_line) else self._router_line_before_piece
+        first = self._last_router_line if len(self._last_router_line) else self._router_line_before_piece()
         if not len(first):
-            first = router_lines[:1] if len(router_lines) else self._first_router_line_in_piece
+            first = router_lines[:1] if len(router_lines) else self._first_router_line_in_piece()
         return np.concatenate([first, router_lines])[earlier] if len(first) else None
 
     def _assumed_offsets_s(self, dates: Numbers) -> Numbers:
@@ -81,31 +86,23 @@ class Clock:
         starts = [datetime(1970, 1, 1) + timedelta(seconds=quarter * _ZONE_STEP_S) for quarter in quarters]
         return np.array([(zone.utcoffset(start) or timedelta()).total_seconds() for start in starts])[indices]
 
-    @cached_property
-    def _date_before_piece(self) -> float:
-        for layout in map(Layout, blocks.backwards(self._piece)):
-            if len(layout.headers):
-                return float(layout.dates(layout.headers[-1:])[0])
-        return np.nan
 
-    @cached_property
-    def _router_line_before_piece(self) -> RouterLines:
-        return _search(blocks.backwards(self._piece))[-1:]
-
-    @cached_property
-    def _first_router_line_in_piece(self) -> RouterLines:
-        with suppress(OSError, EOFError, zlib.error):  # the reading proper meets the error, and reports it
-            return _search(blocks.forwards(self._piece, ProblemLog()))[:1]
-        return _NO_ROUTER_LINES
+def _date_before(piece: Piece) -> float:
+    for layout in map(Layout, blocks.backwards(piece)):
+        if len(layout.headers):
+            return layout.final_date()
+    return np.nan
 
 
 def _search(candidates: Iterable[blocks.Block]) -> RouterLines:
     """The router lines of the first block that has any."""
-    for layout in map(Layout, candidates):
-        if trajectories.may_have_router_lines(layout):
-            found = _router_lines(layout, list(trajectories.parse(Faults(layout, "", ProblemLog()))))
-            if len(found):
-                return found
+    with suppress(*blocks.READ_ERRORS):  # the reading proper meets the error, and reports it
+        for block in candidates:
+            if trajectories.may_have_router_lines(block.text):
+                layout = Layout(block)
+                found = _router_lines(layout, list(trajectories.parse(Faults(layout, "", ProblemLog()))))
+                if len(found):
+                    return found
     return _NO_ROUTER_LINES
 
 
@@ -115,8 +112,10 @@ def _router_lines(layout: Layout, found: list[Rows]) -> RouterLines:
         if rows.kind in _ROUTER_TICKS:
             lines = np.empty(len(rows.at), _ROUTER_LINE)
             lines["at"], lines["tick"] = rows.at, rows.numbers[_ROUTER_TICKS[rows.kind]]
-            lines["offset_s"] = _to_zone_step(layout.own_dates(rows.at) / _US - lines["tick"])
-            parts.append(lines[np.abs(lines["offset_s"]) <= _LARGEST_OFFSET_S])
+            lines["offset_s"] = _to_zone_step(layout.last_dates(rows.at) / _US - lines["tick"])
+            parts.append(
+                lines[(np.abs(lines["offset_s"]) <= _LARGEST_OFFSET_S) & layout.has_own_date(rows.at)]
+            )
     joined = np.concatenate(parts)
     return joined[joined["at"].argsort(kind="stable")]
 

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from rollscope._convert.driver_log import values
 from rollscope._convert.driver_log.messages import Field, Messages
 from rollscope._convert.driver_log.rows import Faults, Rows
-from rollscope._convert.driver_log.text import Mask, Numbers, Positions
+from rollscope._convert.driver_log.text import Mask, Numbers, Positions, take
 
 
 class Fields:
@@ -52,7 +52,7 @@ class Fields:
         # A list that lost its bracket runs into the next key.
         broken = (present & ~field.found) | pc.match_substring(lists, ":").to_numpy(zero_copy_only=False)
         filled = np.flatnonzero(~broken & (pc.binary_length(lists).to_numpy() > 0))
-        split = pc.split_pattern(lists.take(filled), ",")
+        split = pc.split_pattern(take(lists, filled), ",")
         owners = filled[pc.list_parent_indices(split).to_numpy()]
         items = values.numbers(pc.ascii_trim_whitespace(split.flatten()).view(pa.binary()), allowed)
         self._lists[column] = owners, items
@@ -60,6 +60,8 @@ class Fields:
 
     def finish(self, kind: str) -> Rows:
         self._report()
+        if self._kept.all():
+            return Rows(kind, self.at, self._numbers, self.names, self._dates)
         return self._take(kind, np.flatnonzero(self._kept))
 
     def finish_by_step(self, kind: str) -> Rows:
@@ -99,7 +101,7 @@ class Fields:
             kind,
             self.at[rows],
             numbers={column: found[rows] for column, found in self._numbers.items()},
-            names={column: found.take(rows) for column, found in self.names.items()},
+            names={column: take(found, rows) for column, found in self.names.items()},
             dates={column: found[rows] for column, found in self._dates.items()},
         )
 

@@ -14,7 +14,7 @@ from rollscope._convert.driver_log.rows import Faults, Rows
 
 _BEGIN = re.compile(rb"generate_sequences iteration\s*:\s*([^\s,]*)[\s,]*([a-z]*)")
 _END = re.compile(rb"===rollout iteration\s*:\s*([^\s,]*)(?:[\s,]*timing/rollout\s*:\s*([^\s=]*)(\s*=)?)?")
-_VERL_STEP = re.compile(rb"step:(?:(?<![\w/]step:)|(?<=[\d\[]mstep:))\s*(\S{1,30}) - ")
+_VERL_STEP = re.compile(rb"step:(?:(?<![\w/.@-]step:)|(?<=[\d\[]mstep:))\s*(\S{1,30}) - ")
 _VERL_TIMING = re.compile(rb" - (timing_s/(?:gen|step))\s*:\s*([^\s\x1b\[]*)")
 _COLUMNS = {"timing/rollout": "rollout_s", "timing_s/gen": "rollout_s", "timing_s/step": "train_step_s"}
 
@@ -54,20 +54,20 @@ def parse(faults: Faults) -> Iterator[Rows]:
 
 def _rollout_markers(layout: Layout) -> Iterator[_Marker]:
     tag = b"|perf-stat|rollout|"
-    at = layout.text.find(tag, rarest=b"|")
+    at = layout.text.find(tag, rare=b"|-")
     at = at[~layout.is_quoted(at)]
     if not len(at):
         return
     starts = layout.text.skip_blanks(at + len(tag))
-    stops = np.minimum(layout.message_stops(at), np.append(at[1:], layout.text.size))
+    stops = layout.message_stops(at)
     for tag_start, start, stop in zip(at.tolist(), starts.tolist(), stops.tolist(), strict=True):
         unfinished = stop == layout.text.size
-        if match := _BEGIN.match(layout.block.data, start, stop):
+        if match := _BEGIN.match(layout.text.view, start, stop):
             whole = match[2] == b"begin"
             if b"begin".startswith(match[2]):
                 iteration = values.number(match[1], values.COUNT) + 1 if whole else math.nan
                 yield _Marker("begin_marker", tag_start, iteration, may_be_cut=unfinished and not whole)
-        elif match := _END.match(layout.block.data, start, stop):
+        elif match := _END.match(layout.text.view, start, stop):
             # Digits may be missing from a number that nothing follows.
             iteration = values.number(match[1], values.COUNT) if match.end(1) < stop else math.nan
             timings = {"timing/rollout": match[2] if match[3] else b""}
@@ -75,18 +75,20 @@ def _rollout_markers(layout: Layout) -> Iterator[_Marker]:
 
 
 def _verl_markers(layout: Layout) -> Iterator[_Marker]:
-    keys = layout.text.find(b"timing_s/", rarest=b"/")
+    keys = layout.text.find(b"timing_s/", rare=b"_/")
     if not len(keys):
         return
-    data = layout.block.data
+    data = layout.text.view
     line_starts = np.unique(layout.line_starts(keys))
     for start, line_stop in zip(line_starts.tolist(), layout.line_stops(line_starts).tolist(), strict=True):
         steps = list(_VERL_STEP.finditer(data, start, line_stop))
+        if not steps and (orphan := _VERL_TIMING.search(data, start, line_stop)):
+            yield _Marker("step_marker", orphan.start(1), math.nan)
         for index, step in enumerate(steps, 1):
             next_header = int(layout.text.next_of(layout.headers, np.array([step.end()]))[0])
             stop = min(next_header, steps[index].start() if index < len(steps) else line_stop)
             found = list(_VERL_TIMING.finditer(data, step.end(1), stop))
-            timings = {timing[1].decode(): timing[2] for timing in found}
+            timings = {timing[1].decode(): timing[2] for timing in reversed(found)}
             may_be_cut = stop == len(data) and (len(timings) < 2 or found[-1].end() == stop)
             if timings:
                 iteration = values.number(step[1], values.COUNT)

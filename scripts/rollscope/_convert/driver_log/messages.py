@@ -1,14 +1,13 @@
 """A block's trajectory messages, and the `key: value` fields in them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from rollscope._convert.driver_log.layout import Layout
-from rollscope._convert.driver_log.text import Mask, Positions, Text
+from rollscope._convert.driver_log.text import PADDING, Mask, Positions, Text
 
 MAX_MESSAGE_BYTES = 1 << 20
 
@@ -35,25 +34,34 @@ class Messages:
 
     def __init__(self, layout: Layout, at: Positions) -> None:
         self.at = at
-        ends = np.minimum(layout.message_stops(at), np.append(at[1:], layout.text.size))
-        self.unfinished: Mask = ends == layout.text.size
+        size = layout.text.size
+        ends = layout.message_stops(at)
+        self.unfinished: Mask = ends == size
         lengths = np.minimum(ends - at, MAX_MESSAGE_BYTES)
-        self.whole = layout.text.slices(at, at + lengths)
         self.stops: Positions = np.cumsum(lengths)
         self.starts: Positions = self.stops - lengths
-        self.text = Text(self.whole.buffers()[2][: self.stops[-1]])
+        padded = layout.text.slices(np.append(at, size), np.append(at + lengths, size + len(PADDING)))
+        self.whole = padded[:-1]
+        self.text = Text(padded.buffers()[2][: self.stops[-1] + len(PADDING)])
+        self._commas = self.text.find_byte(b",")
+        self._closing_brackets = self.text.find_byte(b"]")
+        self._colons = self._find_colons()
         self._keys: dict[bytes, Positions] = {}
 
     def key(self, key: bytes) -> Positions:
         """Where `key:` first starts in each message, else -1."""
         if key not in self._keys:
-            colons, words = self._colons
+            colons, words, owners = self._colons
             tail = key[-8:]
             shifted = words >> np.uint64(64 - 8 * len(tail)) if len(tail) < 8 else words
-            starts = colons[shifted == np.uint64(int.from_bytes(tail, "little"))] - len(key)
-            starts = starts[self.text.has_any(b", \t", starts - 1) & self.text.has(key[:-8], starts)]
-            first = self.text.next_of(starts, self.starts)
-            self._keys[key] = np.where(first + len(key) < self.stops, first, -1)
+            # Backwards, since of several values assigned to one item the last stays.
+            matches = (shifted == np.uint64(int.from_bytes(tail, "little"))).nonzero()[0][::-1]
+            starts = colons[matches] - len(key)
+            whole = self.text.has_any(b", \t", starts - 1)
+            if len(key) > len(tail):
+                whole &= self.text.has(key[:-8], starts)
+            self._keys[key] = np.full(len(self.at), -1)
+            self._keys[key][owners[matches[whole]]] = starts[whole]
         return self._keys[key]
 
     def has(self, key: bytes) -> Mask:
@@ -79,15 +87,15 @@ class Messages:
         starts = self.text.skip_blanks(np.where(keys >= 0, keys + len(key) + 1, limits))
         return keys >= 0, np.minimum(starts, limits), limits
 
-    @cached_property
-    def _colons(self) -> tuple[Positions, NDArray[np.uint64]]:
-        colons = self.text.find_byte(b":", lambda at: at[self.text.bytes.take(at - 1) > ord("9")])
-        return colons, self.text.words_before(colons)
+    def _find_colons(self) -> tuple[Positions, NDArray[np.uint64], Positions]:
+        """The colons that follow a letter, the eight bytes before each, and the message that it is in."""
+        text = self.text.bytes
 
-    @cached_property
-    def _commas(self) -> Positions:
-        return self.text.find_byte(b",")
+        def precedes_colon(start: int, stop: int) -> Mask:
+            passed: Mask = text[start:stop] >= ord("A")
+            passed &= text[start + 1 : stop + 1] == ord(":")
+            return passed
 
-    @cached_property
-    def _closing_brackets(self) -> Positions:
-        return self.text.find_byte(b"]")
+        colons = self.text.search(precedes_colon, lambda at: at + 1)
+        counts = np.diff(colons.searchsorted(self.stops), prepend=0)
+        return colons, self.text.words(colons - 8), np.repeat(np.arange(len(counts)), counts)

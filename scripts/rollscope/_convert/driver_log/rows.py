@@ -4,11 +4,13 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from rollscope._convert.driver_log import blocks
 from rollscope._convert.driver_log.layout import Layout
 from rollscope._convert.driver_log.text import Numbers, Positions
 from rollscope._problems import ProblemLog
 
 _EXAMPLE_BYTES = 400
+_SHARED_WORDS = b"trajectory performance status"
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,6 @@ class Faults:
 
     def _add(self, kind: str, message: str, at: Positions, count: int | None = None) -> None:
         if len(at):
-            block, start = self.layout.block, int(at[0])
-            line = block.data[start : start + _EXAMPLE_BYTES].splitlines()[0].decode(errors="replace")
-            text = "".join(character if character.isprintable() else " " for character in line)
-            example = f"byte {block.offset + start}: {text.removeprefix('trajectory performance status, ')}"
+            start = bytes(self.layout.text.view[at[0] : at[0] + _EXAMPLE_BYTES])
+            example = blocks.example(self.layout.offset + int(at[0]), start.replace(_SHARED_WORDS, b"...", 1))
             self.problems.add(kind, self.file, message, example, len(at) if count is None else count)

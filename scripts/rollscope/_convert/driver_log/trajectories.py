@@ -7,10 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rollscope._convert.driver_log.fields import Fields
-from rollscope._convert.driver_log.layout import Layout
 from rollscope._convert.driver_log.messages import Messages
 from rollscope._convert.driver_log.rows import Faults, Rows
-from rollscope._convert.driver_log.text import Mask, Positions
+from rollscope._convert.driver_log.text import Mask, Positions, Text
 from rollscope._convert.driver_log.values import COUNT, SCORE, SECONDS
 
 _LEAD = b"trajectory "
@@ -30,7 +29,7 @@ _TOTALS_LISTS = {
 
 def parse(faults: Faults) -> Iterator[Rows]:
     text = faults.layout.text
-    at = text.find(_LEAD, rarest=b"j")
+    at = text.find(_LEAD, rare=b"j ")
     at = at[~faults.layout.is_quoted(at)]
     topics = [text.has(topic, at + len(_LEAD)) for topic in (_STATUS, _CANCELED, _REWARD)]
     ours = np.logical_or.reduce(topics)
@@ -38,46 +37,49 @@ def parse(faults: Faults) -> Iterator[Rows]:
         return
     messages = Messages(faults.layout, at[ours])
     status, canceled, reward = (topic[ours] for topic in topics)
-    status &= ~messages.has(b"metrics") & ~_is_cumulative(messages)
+    status &= ~messages.has(b"metrics") & ~messages.has(b"max_model_len") & ~_is_cumulative(messages)
     # These two begin with words that anyone might write.
     is_record = messages.has(b"appID") | text.has(b"|", messages.at - 1)
 
-    def claim(wanted: Mask) -> Fields:
-        rows = np.flatnonzero(status & wanted)
-        status[rows] = False
-        return Fields(messages, rows, faults)
-
-    yield _route(claim(_is_router(messages, b"start time")), "route", b"start time", "route_tick")
-    yield _route(claim(_is_router(messages, b"end time")), "route_end", b"end time", "end_time")
-    yield _totals(claim(messages.has(b"total_llm_time") | messages.has(b"llm_step_times")))
     is_step = messages.has(b"step_idx") | messages.has(b"start_time")
-    yield _call(claim(is_step & messages.has(b"llm_time")), "llm", "vllm")
-    yield _call(claim(is_step & messages.has(b"env_time")), "env", "env")
-    yield _lengths(claim(messages.has(b"prompt_length") & ~_follows_status(messages, b"prompt ")))
-    yield _canceled(Fields(messages, np.flatnonzero(canceled & is_record), faults))
-    yield _reward(Fields(messages, np.flatnonzero(reward & is_record), faults))
+    kinds = [  # a message is of the first kind that fits
+        (canceled & is_record, _canceled),
+        (reward & is_record, _reward),
+        (status & _is_router(messages, b"start time"), _route),
+        (status & _is_router(messages, b"end time"), _route_end),
+        (status & (messages.has(b"total_llm_time") | messages.has(b"llm_step_times")), _totals),
+        (status & is_step & messages.has(b"llm_time"), _llm),
+        (status & is_step & messages.has(b"env_time"), _env),
+        (status & messages.has(b"prompt_length"), _lengths),
+    ]
+    unread = np.ones(len(status), np.bool_)
+    for fits, read in kinds:
+        if len(rows := np.flatnonzero(fits & unread)):
+            unread[rows] = False
+            yield read(Fields(messages, rows, faults))
+    _report_cut_messages(messages, np.flatnonzero(status & unread), faults)
 
-    others = np.flatnonzero(status)
+
+def _report_cut_messages(messages: Messages, others: Positions, faults: Faults) -> None:
+    """The rest of the messages of no known kind are taken to be about other things."""
     cut_early = pc.match_substring_regex(messages.whole.take(others), _CUT_EARLY)
     cut = others[messages.has(b"start_time")[others] | cut_early.to_numpy(zero_copy_only=False)]
     faults.damaged(messages.at[cut[~messages.unfinished[cut]]])
     faults.unfinished(messages.at[cut[messages.unfinished[cut]]])
 
 
-def may_have_router_lines(layout: Layout) -> bool:
+def may_have_router_lines(text: Text) -> bool:
     """A test that is far quicker than parsing."""
-    return bool(len(layout.text.find(b"request_id:", rarest=b"q")))
+    return bool(len(text.find(b"request_id:", rare=b"q:")))
 
 
 def _is_cumulative(messages: Messages) -> Mask:
     """`end_time:<t> + <delta>` comes with the env_time of the trajectory so far."""
-    ends = messages.field(b"end_time", np.arange(len(messages.at)))
-    return messages.text.next_of(messages.text.find_byte(b"+"), ends.starts) < ends.stops
-
-
-def _follows_status(messages: Messages, word: bytes) -> Mask:
-    after_comma = messages.starts + len(_LEAD + _STATUS + b",")
-    return messages.text.has(word, messages.text.skip_blanks(after_comma))
+    rows = np.flatnonzero(messages.has(b"env_time"))
+    ends = messages.field(b"end_time", rows)
+    found = np.zeros(len(messages.at), np.bool_)
+    found[rows] = messages.text.next_of(messages.text.find_byte(b"+"), ends.starts) < ends.stops
+    return found
 
 
 def _is_router(messages: Messages, key: bytes) -> Mask:
@@ -89,23 +91,35 @@ def _is_router(messages: Messages, key: bytes) -> Mask:
     return found
 
 
-def _route(fields: Fields, kind: str, key: bytes, column: str) -> Rows:
-    fields.number(column, key, SECONDS)
+def _route(fields: Fields) -> Rows:
+    fields.number("route_tick", b"start time", SECONDS)
+    _request(fields)
+    return fields.finish("route")
+
+
+def _route_end(fields: Fields) -> Rows:
+    fields.number("end_time", b"end time", SECONDS)
+    _request(fields)
+    return fields.finish("route_end")
+
+
+def _request(fields: Fields) -> None:
     fields.name("app_id", b"appID")
     fields.name("address", b"address")
     fields.name("raw_id", b"request_id", identifies=True)
-    spells_step = pc.match_substring_regex(fields.names["raw_id"], r"--\d").fill_null(False)
+    spells_step = pc.match_substring_regex(fields.names["raw_id"], r"--\d+(-[\w-]*)?$").fill_null(False)
     fields.require(spells_step.to_numpy(zero_copy_only=False))
     fields.names["role"] = _roles(fields)
-    return fields.finish(kind)
 
 
 def _roles(fields: Fields) -> pa.Array:
     """The role is the word before the message, or the first of its first key."""
     choice: Positions = np.zeros(len(fields.at), np.int64)
+    messages = fields.messages
+    first_key = messages.text.skip_blanks(messages.starts[fields.rows] + len(_LEAD + _STATUS + b","))
     for index, word in enumerate(_ROLES.values(), 1):
         leads = fields.faults.layout.text.has(word, fields.at - len(word))
-        choice[leads | _follows_status(fields.messages, word)[fields.rows]] = index
+        choice[leads | messages.text.has(word, first_key)] = index
     return pa.array([None, *_ROLES], pa.string()).take(choice)
 
 
@@ -114,12 +128,20 @@ def _step(fields: Fields) -> None:
     fields.number("step", b"step_idx", COUNT, identifies=True)
 
 
-def _call(fields: Fields, kind: str, tick: str) -> Rows:
+def _llm(fields: Fields) -> Rows:
     _step(fields)
-    fields.date(f"{tick}_start_tick", b"start_time")
-    fields.date(f"{tick}_end_tick", b"end_time")
-    fields.number(f"{kind}_s", f"{kind}_time".encode(), SECONDS)
-    return fields.finish(kind)
+    fields.date("vllm_start_tick", b"start_time")
+    fields.date("vllm_end_tick", b"end_time")
+    fields.number("llm_s", b"llm_time", SECONDS)
+    return fields.finish("llm")
+
+
+def _env(fields: Fields) -> Rows:
+    _step(fields)
+    fields.date("env_start_tick", b"start_time")
+    fields.date("env_end_tick", b"end_time")
+    fields.number("env_s", b"env_time", SECONDS)
+    return fields.finish("env")
 
 
 def _lengths(fields: Fields) -> Rows:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +16,7 @@ _PREFIX_OF_NEXT_LINE = r"\s*(?:[\[(].*)?"
 _DRESSED_NUMBER = re.compile(
     rf"(?:np\.\w+\(|tensor\()?\+?({_NUMBER})\)?{_PREFIX_OF_NEXT_LINE}".encode(), re.DOTALL
 )
-_PLAIN_NAME = r"[!-'*-Z^-~]+"  # printable ASCII but for brackets
+_PLAIN_NAME = r"[\x2d-Z\\-z]+"  # from - to z, but for [
 _NAME = re.compile(r"(.*?)\s*(?:(?:\[\w+\]\s*|\([^()]* pid=.*)+|\stool call reward:.*)?", re.DOTALL)
 
 _DATE = np.frombuffer(b"0000-00-00 00:00:00.000000", np.uint8)[:, np.newaxis]
@@ -47,11 +48,16 @@ def number(value: bytes, allowed: Range) -> float:
 
 
 def numbers(found: pa.Array, allowed: Range) -> Numbers:
+    if _bytes_lie_between(found, b".", b"9"):
+        with suppress(pa.ArrowInvalid):
+            return allowed.keep(found.view(pa.string()).cast(pa.float64()).to_numpy())
     parsed = _repaired(found, _NUMBER, _bare_number).cast(pa.float64())
     return allowed.keep(parsed.to_numpy(zero_copy_only=False))
 
 
 def names(found: pa.Array) -> pa.Array:
+    if _bytes_lie_between(found, b"-", b"z") and pc.min(pc.binary_length(found)).as_py():
+        return found.view(pa.string())
     return _repaired(found, _PLAIN_NAME, _bare_name)
 
 
@@ -81,6 +87,14 @@ def dates(text: Text, starts: Positions, stops: Positions) -> Numbers:
 
 def _first_day(months: Positions) -> Positions:
     return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+
+
+def _bytes_lie_between(found: pa.Array, least: bytes, greatest: bytes) -> bool:
+    """A test of all the values at once, which saves matching each against a pattern."""
+    data = np.frombuffer(found.buffers()[2] or b"", np.uint8)
+    if not len(data) or data.min() < ord(least) or data.max() > ord(greatest):
+        return False
+    return not (data == ord("[")).any()  # a prefix such as [train_cluster]
 
 
 def _repaired(found: pa.Array, plain: str, repair: Callable[[bytes], str | None]) -> pa.Array:

@@ -1,5 +1,7 @@
 """The driver's log: a row per record, or per step of a totals line. See docs/log.md."""
 
+import os
+import threading
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,17 +14,24 @@ from rollscope._convert.driver_log.layout import Layout
 from rollscope._convert.driver_log.rows import Faults, Rows
 from rollscope._convert.reading import Context, Piece
 
+# More threads than this only take the GIL and the cache from each other, which doubles their CPU time.
+_parsing_slots = threading.Semaphore(min(os.cpu_count() or 1, 4))
+
 
 def read(piece: Piece, context: Context) -> Iterator[pa.Table]:
     """A table's rows are grouped by kind; `position` gives their order in the file."""
     clock = Clock(piece, context.timezone)
-    for layout in map(Layout, blocks.forwards(piece, context.problems)):
-        faults = Faults(layout, piece.name, context.problems)
-        found = [rows for rows in (*trajectories.parse(faults), *markers.parse(faults)) if len(rows.at)]
-        clock.stamp(layout, found)
-        if found:
-            tables = [_table(rows, layout.block.offset) for rows in found]
+    for block in blocks.forwards(piece, context.problems):
+        with _parsing_slots:
+            tables = _parse(Faults(Layout(block), piece.name, context.problems), clock)
+        if tables:
             yield pa.concat_tables(tables, promote_options="default")
+
+
+def _parse(faults: Faults, clock: Clock) -> list[pa.Table]:
+    found = [rows for rows in (*trajectories.parse(faults), *markers.parse(faults)) if len(rows.at)]
+    clock.stamp(faults.layout, found)
+    return [_table(rows, faults.layout.offset) for rows in found]
 
 
 def _table(rows: Rows, offset: int) -> pa.Table:
