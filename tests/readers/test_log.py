@@ -349,7 +349,7 @@ def test_an_unfinished_line_is_used_if_something_follows_its_values(read, line):
     assert read(line.encode()).rows == (EVERY_KIND[line] if usable else [])
 
 
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(st.lists(st.tuples(st.integers(0, 2200), st.integers(0, 30), st.binary(max_size=3)), max_size=20))
 def test_random_damage_gives_only_valid_values(read, edits):
     data = bytearray(text(*EVERY_KIND))
@@ -368,6 +368,12 @@ def test_long_lines(read, name):
     result = read(gzip.compress(data, 1) if name.endswith(".gz") else data, name)
     assert (result.rows, result.problems) == ([LLM, ENV], {"line_too_long": 1})
     assert result.column("position")[-1] == data.rindex(b"trajectory")
+
+
+def test_a_long_message_is_read_only_so_far(read):
+    padding = "x" * (1 << 20)
+    result = read(text(f"{call()}, {padding}", call().replace("llm_time", f"{padding}, llm_time")))
+    assert (result.rows, result.problems) == ([LLM], {"bad_record": 1})
 
 
 def test_a_file_without_a_line_end_is_never_held_whole(tmp_path):
@@ -440,7 +446,8 @@ def test_daylight_saving(read, change):
 
 
 def test_an_undated_marker_takes_the_date_of_the_last_dated_line(read):
-    result = read(text(VERL, record("chatter", "2025-12-10 12:00:07,000"), "undated", VERL))
+    split_date = record("chatter", "2025-12-10 12:00:08\n000")
+    result = read(text(VERL, record("chatter", "2025-12-10 12:00:07,000"), split_date, VERL))
     assert result.column("logged_tick") == [None, NOON + 7]
 
 

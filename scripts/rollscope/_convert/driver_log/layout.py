@@ -16,9 +16,10 @@ _LINE_ENDS, _ESCAPE = b"\r\n", b"\x1b"
 class Layout:
     def __init__(self, block: Block) -> None:
         self.offset, self.text = block.offset, block.text
-        self.headers = _find_headers(self.text)
         self._controls = _find_controls(self.text)
         self._line_ends = self._controls[self.text.has_any(_LINE_ENDS, self._controls)]
+        headers = _find_headers(self.text)
+        self.headers = headers[self.line_stops(headers) > headers + len(_DATE)]
         self._notices = self.text.find(b"[repeated ", rare=b"[d")
 
     def last_dates(self, at: Positions) -> Numbers:
