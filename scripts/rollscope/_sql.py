@@ -2,7 +2,7 @@
 
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -12,11 +12,10 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from rollscope import _atomic, _pipeline_files
+from rollscope import _atomic, _layout, _pipeline_files
 
 Row = dict[str, Any]
 
-SPILL_DIR = Path(".work/spill")
 PARQUET = "FORMAT parquet"
 
 # The rest of a job's memory is for Python, Arrow and what DuckDB does not count.
@@ -46,12 +45,23 @@ class Database:
     def register(self, name: str, rows: pa.Table | pa.RecordBatchReader) -> None:
         self._connection.register(name, rows)
 
-    def load(self, name: str, *paths: str | Path) -> None:
-        """Read Parquet files, which must have no wildcard in their paths, into a table."""
+    def store(self, name: str, rows: pa.Table) -> None:
+        """Copy Arrow rows into a table, which is quicker to query many times, and can be updated."""
+        self._connection.register("stored_rows", rows)
+        self._connection.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM stored_rows")
+        self._connection.unregister("stored_rows")
+
+    def attach(self, name: str, paths: Iterable[str | Path]) -> None:
+        """Make a view of Parquet files. Their paths are globs to DuckDB."""
+        self.set_variable(name, [str(path) for path in paths])
         self._connection.execute(
-            f"CREATE OR REPLACE TEMP TABLE {name} AS FROM read_parquet($paths, hive_partitioning = false)",
-            {"paths": [str(path) for path in paths]},
+            f"CREATE OR REPLACE TEMP VIEW {name} AS "
+            f"FROM read_parquet(getvariable('{name}'), hive_partitioning = false)"
         )
+
+    def set_variable(self, name: str, value: object) -> None:
+        """Give a value to views, which can't take parameters."""
+        self._connection.execute(f"SET VARIABLE {name} = $value", {"value": value})
 
     def create(self, name: str, /, **parameters: object) -> None:
         table = PurePosixPath(name).name
@@ -64,7 +74,13 @@ class Database:
         self._connection.execute(text(name), parameters)
 
     def rows(self, name: str, /, **parameters: object) -> list[Row]:
-        result = self._connection.execute(text(name), parameters)
+        return self._fetch(text(name), parameters)
+
+    def table(self, table: str) -> list[Row]:
+        return self._fetch(f"FROM {table}", {})
+
+    def _fetch(self, statement: str, parameters: dict[str, object]) -> list[Row]:
+        result = self._connection.execute(statement, parameters)
         columns = [column[0] for column in result.description]
         return [dict(zip(columns, row, strict=True)) for row in result.fetchall()]
 
@@ -96,7 +112,7 @@ def _take_instance() -> duckdb.DuckDBPyConnection:
     instance = duckdb.connect(
         config={
             "threads": 1,
-            "temp_directory": str(SPILL_DIR / uuid.uuid4().hex),
+            "temp_directory": f"{_layout.SPILL}/{uuid.uuid4().hex}",
             "autoinstall_known_extensions": False,
             "enable_external_file_cache": False,
             "python_enable_replacements": False,
@@ -107,7 +123,7 @@ def _take_instance() -> duckdb.DuckDBPyConnection:
 
 
 @contextmanager
-def database(allowance: Allowance = Allowance()) -> Iterator[Database]:  # noqa: B008  (frozen)
+def database(allowance: Allowance = Allowance()) -> Iterator[Database]:
     """An empty database that has the macros of workflow/sql/macros.sql."""
     instance = _take_instance()
     limit_mb = int(allowance.memory_mb * _DUCKDB_SHARE_OF_MEMORY)

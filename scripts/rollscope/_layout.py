@@ -1,0 +1,51 @@
+"""Every path under out_dir, which is the working directory of all jobs.
+
+An iteration's `key` is its number, with `_attempt_<n>` added from the second attempt on.
+"""
+
+KEY_PATTERN = r"\d+(_attempt_\d+)?"
+UNPLACED = "unplaced"  # the key of the requests that belong to no iteration
+
+TRACE = "traces/trajectory_trace_iter_{key}.json"
+REQUESTS = "tables/requests/iter_{key}.parquet"
+ENGINES = "tables/engines/iter_{key}.parquet"
+ITERATION_OUTPUTS = (TRACE, REQUESTS, ENGINES)
+
+SUMMARY = "summary.json"
+PROBLEMS = "problems.csv"
+ENHANCED_CSV = "request_statistics_enhanced.csv"
+TEXT_REPORT = "request_statistics_enhanced_report.txt"
+RUN_OUTPUTS = (SUMMARY, PROBLEMS, ENHANCED_CSV, TEXT_REPORT)
+
+COMBINED_TRACE = "trajectory_tracing.json"
+TABLES = "tables"
+
+# Private to the workflow. The folder also marks out_dir as a place never to search for sources.
+WORK = ".rollscope"
+LOCK = f"{WORK}/lock"
+SNAPSHOT = f"{WORK}/run.json"
+SPILL = f"{WORK}/spill"
+SETTING = WORK + "/settings/{name}.json"
+CONVERTED = WORK + "/converted/{batch}.json"
+CONVERTED_PARTS = WORK + "/converted/{batch}"
+CATALOG = WORK + "/catalog/{digest}.json"
+PLACEMENT = WORK + "/catalog/{digest}.parquet"
+STATISTICS = f"{WORK}/statistics.json"
+NOTHING_LOST = f"{WORK}/nothing_lost"
+
+ITERATION_WORK = WORK + "/iterations/{key}"
+STAMP = f"{ITERATION_WORK}/stamp.json"
+TIMELINE = f"{ITERATION_WORK}/timeline.parquet"
+ENGINE_LOAD = f"{ITERATION_WORK}/engine_load.parquet"
+FACTS = f"{ITERATION_WORK}/facts.json"
+CSV_PART = f"{ITERATION_WORK}/enhanced.csv"
+
+
+def key_of(iteration: int, attempt: int) -> str:
+    return str(iteration) if attempt == 1 else f"{iteration}_attempt_{attempt}"
+
+
+def numbers_of(key: str) -> tuple[int, int]:
+    """The iteration and the attempt."""
+    iteration, _, attempt = key.partition("_attempt_")
+    return int(iteration), int(attempt or 1)

@@ -1,0 +1,47 @@
+"""The threads, memory and time that a job asks for, from the size of its input."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rollscope import _atomic, _layout
+from rollscope._sql import Allowance
+from rollscope._workflow.batches import PIECE_BYTES, Batch
+from rollscope._workflow.run import Run
+
+_MB = 1 << 20
+_BASE_MEMORY_MB = 600  # Snakemake, pandas, Arrow and an idle DuckDB take half of it
+
+
+@dataclass(frozen=True)
+class Needs:
+    threads: int
+    memory_mb: int
+    minutes: int  # generous: a slow shared file system must not time a job out
+
+
+def of_batch(batch: Batch) -> Needs:
+    size_mb = batch.size / _MB
+    # JSON documents are parsed whole, one at a time. The other sources stream, and spill to disk.
+    is_parsed_whole = batch.pieces[0].source in ("app_stats", "dump")
+    working_mb = min(4 * size_mb, 16_000 if is_parsed_whole else 800)
+    # Two threads also halve how many large batches are in memory at once.
+    threads = 2 if batch.size > PIECE_BYTES / 4 else 1
+    return Needs(threads, _BASE_MEMORY_MB + math.ceil(working_mb), 2 + math.ceil(size_mb / 200))
+
+
+def of_iteration(key: str) -> Needs:
+    stamp = Path(_layout.STAMP.format(key=key))
+    records = _atomic.read_json(stamp)["records"] if stamp.exists() else 0
+    return Needs(1, _BASE_MEMORY_MB + math.ceil(records / 200), 1 + math.ceil(records / 100_000))
+
+
+def of_run(run: Run) -> Needs:
+    size_mb = run.size / _MB
+    return Needs(2, _BASE_MEMORY_MB + math.ceil(size_mb / 4), 5 + math.ceil(size_mb / 500))
+
+
+def allowance(threads: int, resources: Any) -> Allowance:
+    """What Snakemake granted, which a profile or --set-resources may have changed."""
+    return Allowance(threads, int(resources.mem_mb))

@@ -1,0 +1,55 @@
+"""A run as the main process found it. Cluster jobs read this snapshot, as the run may have grown since."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from rollscope import _atomic, _layout
+from rollscope._errors import RollscopeError
+from rollscope._problems import Problem
+from rollscope._workflow.batches import Batch, Cuts
+from rollscope._workflow.stamps import digest
+
+
+@dataclass(frozen=True)
+class Run:
+    settings: dict[str, Any]
+    code_digest: str
+    file_counts: dict[str, int]  # by source
+    batches: dict[str, Batch]
+    cuts: dict[str, Cuts]
+    problems: list[Problem]  # met while searching
+
+    @property
+    def out_dir(self) -> str:
+        return str(self.settings["out_dir"])
+
+    @property
+    def size(self) -> int:
+        return sum(batch.size for batch in self.batches.values())
+
+    @property
+    def catalog(self) -> str:
+        return _layout.CATALOG.format(digest=self._digest)
+
+    @property
+    def placement(self) -> str:
+        return _layout.PLACEMENT.format(digest=self._digest)
+
+    @property
+    def _digest(self) -> str:
+        return digest(list(self.batches), self.problems)
+
+    def batch(self, name: str) -> Batch:
+        if name not in self.batches:
+            raise RollscopeError("a later run on this out_dir has replaced the one that submitted this job.")
+        return self.batches[name]
+
+    def save(self) -> None:
+        _atomic.write_text(_layout.SNAPSHOT, json.dumps(msgspec.to_builtins(self)))
+
+    @staticmethod
+    def load() -> "Run":
+        return msgspec.convert(_atomic.read_json(_layout.SNAPSHOT), Run)

@@ -1,0 +1,113 @@
+"""What happens as the Snakefile is read: check the settings, take the lock and find the sources."""
+
+import fcntl
+import json
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from rollscope import _atomic, _layout
+from rollscope._errors import RollscopeError
+from rollscope._problems import ProblemLog
+from rollscope._workflow import batches, console, discovery, housekeeping, stamps
+from rollscope._workflow.run import Run
+from rollscope._workflow.settings import Settings, resolve
+
+# Absolute paths reach the Snakefile here, from `rollscope run` and in cluster jobs: on a command
+# line they would be read as YAML, pass through a shell, and be resolved a second time.
+_DIRECTORIES_VARIABLE = "ROLLSCOPE_DIRECTORIES"
+
+
+def hand_over_directories(settings: Settings) -> None:
+    os.environ[_DIRECTORIES_VARIABLE] = json.dumps({name: settings[name] for name in ("run_dir", "out_dir")})
+
+
+def open_run(config: Mapping[str, Any], workflow: Any) -> Run:
+    """The run to analyse, with out_dir as the working directory."""
+    directories = json.loads(os.environ.get(_DIRECTORIES_VARIABLE, "{}"))
+    try:
+        if not workflow.is_main_process:
+            if directories:
+                os.chdir(directories["out_dir"])
+            return Run.load()
+        run = _start(resolve({**config, **directories}))
+    except (RollscopeError, OSError) as error:
+        # Snakemake would print any other exception with its frames.
+        sys.exit(f"rollscope: {error}")
+    if not workflow.output_settings.dryrun:
+        console.take_over(run, is_verbose=workflow.output_settings.verbose)
+    return run
+
+
+def find_sources(settings: Settings, problems: ProblemLog) -> dict[str, list[discovery.SourceFile]]:
+    """The run's sources. It must have some, and none where the outputs go."""
+    sources = discovery.find_sources(settings, problems)
+    files = [file for files in sources.values() for file in files]
+    if not files:
+        causes = "".join(f" {problem['file']}: {problem['message']}" for problem in problems.rows()[:1])
+        raise RollscopeError(
+            f"found nothing to read in {settings['run_dir']}. A run has app_stats_iter_*.json, "
+            f"vllm_schedule_*.json, request_statistics.csv, *.log, *traces.json or steps*.jsonl.{causes}"
+        )
+    if inside := [file for file in files if file.path.startswith(settings["out_dir"] + os.sep)]:
+        raise RollscopeError(
+            f"out_dir {settings['out_dir']} holds the source {inside[0].name}. "
+            "Give the outputs a folder of their own."
+        )
+    return sources
+
+
+def create_out_dir(settings: Settings) -> None:
+    try:
+        Path(settings["out_dir"], _layout.WORK).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise RollscopeError(
+            f"can't write to {settings['out_dir']}: {error.strerror}. "
+            "Choose another out_dir (-o with rollscope run)."
+        ) from error
+
+
+def _start(settings: Settings) -> Run:
+    problems = ProblemLog()
+    sources = find_sources(settings, problems)
+    create_out_dir(settings)
+    os.chdir(settings["out_dir"])
+    _lock(settings["out_dir"])
+    hand_over_directories(settings)
+
+    code_digest = stamps.code_digest()
+    cuts = batches.cut_long_files(sources, _earlier_cuts())
+    run = Run(
+        settings=settings,
+        code_digest=code_digest,
+        file_counts={source: len(files) for source, files in sources.items() if files},
+        batches=batches.make_batches(sources, cuts, settings["log_timezone"], code_digest),
+        cuts=cuts,
+        problems=problems.rows(),
+    )
+    housekeeping.recover(run)
+    stamps.renew_settings(settings)
+    run.save()
+    return run
+
+
+def _lock(out_dir: str) -> None:
+    """Hold out_dir until this process ends, however it ends."""
+    descriptor = os.open(_layout.LOCK, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError as error:
+        raise RollscopeError(
+            f"another run is already writing to {out_dir}. Wait for it to end, or choose another out_dir."
+        ) from error
+
+
+def _earlier_cuts() -> dict[str, batches.Cuts]:
+    try:
+        return msgspec.convert(_atomic.read_json(_layout.SNAPSHOT)["cuts"], dict[str, batches.Cuts])
+    except (FileNotFoundError, KeyError, ValueError):
+        return {}
