@@ -1,0 +1,1 @@
+"""Which records feed which iteration."""

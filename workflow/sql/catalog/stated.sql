@@ -1,0 +1,23 @@
+-- One row per record of a request or trajectory, with the iteration that its own file states, if any.
+-- Log segments are cut into mebibytes, to make an equality join of the search for a line's segment.
+WITH log_lengths AS (
+    SELECT file, max(position) AS last_position FROM records WHERE source = 'log' GROUP BY file
+),
+
+segment_blocks AS (
+    SELECT *, unnest(range(start >> 20, (least(stop, last_position) >> 20) + 1)) AS block
+    FROM segments JOIN log_lengths USING (file)
+)
+
+SELECT
+    part, row_in_part, source, records.file, kind, app_id, step, raw_id, match_key, alias, row_hash,
+    tick + CASE WHEN assumed_zone IS NULL THEN 0 ELSE coalesce(shift_s, 0) END AS tick,
+    last_tick + CASE WHEN assumed_zone IS NULL THEN 0 ELSE coalesce(shift_s, 0) END AS last_tick,
+    -- A reward line follows its trajectory's last line, perhaps past a marker.
+    CASE WHEN app_id IS NOT NULL AND kind != 'reward' THEN coalesce(segment.iteration, records.iteration) END AS iteration,
+    coalesce(segment.start, records.episode, 0) AS episode
+FROM records
+LEFT JOIN zone_shifts USING (file)
+LEFT JOIN segment_blocks AS segment
+    ON segment.file = records.file AND block = position >> 20 AND position >= start AND position < stop
+WHERE kind NOT IN ('begin_marker', 'end_marker', 'step_marker')
