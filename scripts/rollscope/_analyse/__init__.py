@@ -1,0 +1,1 @@
+"""Where an iteration's time went, and why."""

@@ -1,0 +1,1 @@
+"""One iteration's records, joined into its requests."""

@@ -1,0 +1,101 @@
+-- One row per request that an engine served, merged from its parts, retries and prefill/decode sides.
+WITH reports AS (
+    SELECT
+        coalesce(sent_key, match_key, step_id(app_id, step)) AS match_key,
+        app_id, step, raw_id, source, file, engine_name, role, retry, sample, row_hash, tick, last_tick,
+        add_tick, schedule_tick, prefill_done_tick, finish_tick, prompt_len, output_len
+    FROM records LEFT JOIN engine_aliases USING (raw_id)
+    WHERE kind = 'engine'
+),
+
+compound_keys AS (
+    SELECT match_key FROM reports GROUP BY match_key HAVING count(*) > 1 OR count(role) > 0
+),
+
+-- A record with no add tick continues the send before it.
+parts AS (
+    SELECT *, max(add_tick) OVER (PARTITION BY raw_id, source ORDER BY tick NULLS LAST) AS send_tick
+    FROM reports SEMI JOIN compound_keys USING (match_key)
+),
+
+sends AS (
+    SELECT
+        match_key, app_id, step, raw_id, source, role, retry, sample,
+        send_tick AS add_tick,
+        max(schedule_tick) AS schedule_tick,
+        max(prefill_done_tick) AS prefill_done_tick,
+        max(finish_tick) AS finish_tick,
+        max(prompt_len) AS prompt_len,
+        max(output_len) AS output_len,
+        first(file ORDER BY last_tick DESC NULLS LAST, file) AS file,
+        first(engine_name ORDER BY last_tick DESC NULLS LAST, file) AS engine_name,
+        min(row_hash) AS row_hash,
+        count(*) AS records
+    FROM parts
+    GROUP BY match_key, app_id, step, raw_id, source, role, retry, sample, send_tick
+),
+
+agent_calls AS (
+    SELECT match_key, count(*) AS calls
+    FROM agent_requests SEMI JOIN compound_keys USING (match_key)
+    GROUP BY match_key
+),
+
+-- An id stands for as many requests as the agent made or as finished unretried. Further sends are retries.
+numbered AS (
+    SELECT
+        sends.*,
+        row_number() OVER (same_side ORDER BY finish_tick IS NULL, add_tick, row_hash) AS send,
+        least(send, greatest(1, calls, count(finish_tick) FILTER (retry IS NULL) OVER same_side)) AS nth
+    FROM sends LEFT JOIN agent_calls USING (match_key)
+    WINDOW same_side AS (PARTITION BY match_key, source, role, sample)
+),
+
+-- The send that finished counts; of parallel samples, the last to finish.
+preferred AS (
+    SELECT *, row_number() OVER (
+        PARTITION BY match_key, nth
+        ORDER BY finish_tick IS NULL, source, retry DESC NULLS LAST, finish_tick DESC, add_tick DESC, row_hash
+    ) AS preference
+    FROM numbered
+),
+
+sides AS (
+    SELECT
+        match_key,
+        min(app_id) AS app_id,
+        min(step) AS step,
+        min(row_hash) AS engine_hash,
+        arg_min(preferred, preference) FILTER (role IS DISTINCT FROM 'd') AS prefill,
+        arg_min(preferred, preference) FILTER (role IS DISTINCT FROM 'p') AS decode,
+        count(role) > 0 AS is_disaggregated,
+        bool_or(send > nth OR retry IS NOT NULL) AS was_retried,
+        count(DISTINCT sample) > 1 AS has_samples,
+        max(records) > 1 AS is_in_several_files,
+        CAST(sum(records) AS BIGINT) AS records
+    FROM preferred
+    GROUP BY match_key, nth
+)
+
+SELECT
+    match_key, app_id, step, raw_id, file, engine_name, row_hash AS engine_hash,
+    add_tick, schedule_tick, prefill_done_tick, finish_tick, prompt_len, output_len,
+    retry IS NOT NULL AS was_retried, 1 AS records
+FROM reports ANTI JOIN compound_keys USING (match_key)
+
+UNION ALL BY NAME
+
+SELECT
+    * EXCLUDE (prefill, decode),
+    coalesce(decode.raw_id, prefill.raw_id) AS raw_id,
+    coalesce(decode.file, prefill.file) AS file,
+    decode.engine_name,
+    CASE WHEN is_disaggregated THEN prefill.engine_name END AS prefill_engine_name,
+    prefill.add_tick,
+    prefill.schedule_tick,
+    prefill.prefill_done_tick,
+    decode.add_tick AS decode_add_tick,
+    decode.finish_tick,
+    coalesce(prefill.prompt_len, decode.prompt_len) AS prompt_len,
+    decode.output_len
+FROM sides

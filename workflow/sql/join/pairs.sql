@@ -1,0 +1,63 @@
+-- One row per agent request that has an engine request. Where an id was sent many times, time decides.
+WITH agent AS (
+    SELECT
+        match_key,
+        rowid AS agent_row,
+        agent_hash,
+        coalesce(route_tick, vllm_start_tick) AS start_tick,
+        coalesce(vllm_end_tick, router_end_tick) AS end_tick
+    FROM agent_requests
+),
+
+engine AS (
+    SELECT match_key, rowid AS engine_row, engine_hash, add_tick AS start_tick, finish_tick AS end_tick
+    FROM engine_requests
+),
+
+shared_keys AS (
+    SELECT match_key, agent_row, engine_row, agent_sends, engine_sends
+    FROM (SELECT match_key, min(agent_row) AS agent_row, count(*) AS agent_sends FROM agent GROUP BY ALL)
+    JOIN (SELECT match_key, min(engine_row) AS engine_row, count(*) AS engine_sends FROM engine GROUP BY ALL)
+        USING (match_key)
+),
+
+even_keys AS (
+    SELECT match_key FROM shared_keys WHERE agent_sends = engine_sends AND agent_sends > 1
+),
+
+uneven_keys AS (
+    SELECT match_key FROM shared_keys WHERE agent_sends != engine_sends
+),
+
+-- Ends lie further apart than starts do, so their order is the safer one.
+in_order AS (
+    SELECT agent_row, engine_row
+    FROM (
+        SELECT *, row_number() OVER (PARTITION BY match_key ORDER BY coalesce(end_tick, start_tick), agent_hash) AS nth
+        FROM agent SEMI JOIN even_keys USING (match_key)
+    )
+    JOIN (
+        SELECT *, row_number() OVER (PARTITION BY match_key ORDER BY coalesce(end_tick, start_tick), engine_hash) AS nth
+        FROM engine SEMI JOIN even_keys USING (match_key)
+    ) USING (match_key, nth)
+),
+
+distances AS (
+    SELECT
+        agent_row, engine_row, agent_hash, engine_hash,
+        abs(agent.start_tick - engine.start_tick) + coalesce(abs(agent.end_tick - engine.end_tick), 0) AS distance_s
+    FROM agent SEMI JOIN uneven_keys USING (match_key) JOIN engine USING (match_key)
+),
+
+mutually_nearest AS (
+    SELECT agent_row, engine_row
+    FROM distances
+    QUALIFY row_number() OVER (PARTITION BY agent_row ORDER BY distance_s, engine_hash) = 1
+        AND row_number() OVER (PARTITION BY engine_row ORDER BY distance_s, agent_hash) = 1
+)
+
+SELECT agent_row, engine_row, true AS is_certain FROM shared_keys WHERE agent_sends = 1 AND engine_sends = 1
+UNION ALL
+SELECT *, false FROM in_order
+UNION ALL
+SELECT *, false FROM mutually_nearest

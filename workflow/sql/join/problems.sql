@@ -1,0 +1,48 @@
+-- One row per kind of problem and file.
+WITH repeated_ids AS (
+    SELECT app_id, step FROM measured WHERE step IS NOT NULL GROUP BY ALL HAVING count(*) > 1
+),
+
+checked AS (
+    SELECT
+        request_id, error, agent_file, engine_file,
+        was_retried, has_samples, is_in_several_files, is_estimated,
+        status = 'unfinished' AS is_unfinished,
+        repeated_ids.step IS NOT NULL AS is_repeated,
+        vllm_end_tick < vllm_start_tick OR env_end_tick < env_start_tick AS agent_runs_backwards,
+        least(schedule_tick, prefill_done_tick, local_finish_tick) < add_tick
+        OR (local_finish_tick < prefill_done_tick AND output_len > 1) AS engine_runs_backwards
+    FROM measured LEFT JOIN repeated_ids USING (app_id, step)
+),
+
+flagged AS (
+    SELECT coalesce(engine_file, agent_file) AS any_file, *
+    FROM checked
+    WHERE was_retried OR has_samples OR is_in_several_files OR is_estimated OR is_unfinished OR is_repeated
+        OR agent_runs_backwards OR engine_runs_backwards OR error IS NOT NULL
+),
+
+cases AS (
+    SELECT request_id || coalesce(': ' || error, '') AS example, unnest([
+        {kind: 'retried_request', file: any_file, holds: was_retried},
+        {kind: 'parallel_samples', file: any_file, holds: has_samples},
+        {kind: 'merged_record', file: any_file, holds: is_in_several_files},
+        {kind: 'unfinished_request', file: any_file, holds: is_unfinished},
+        {kind: 'repeated_id', file: any_file, holds: is_repeated},
+        {kind: 'ticks_out_of_order', file: any_file, holds: engine_runs_backwards},
+        {kind: 'ticks_out_of_order', file: agent_file, holds: agent_runs_backwards},
+        {kind: 'estimated_ticks', file: agent_file, holds: is_estimated},
+        {kind: 'failed_call', file: agent_file, holds: error IS NOT NULL}
+    ], recursive := true)
+    FROM flagged
+    UNION ALL
+    SELECT coalesce(step_id(app_id, step), app_id), 'never_sent_step', file, true FROM records WHERE kind = 'never_sent'
+    UNION ALL
+    SELECT DISTINCT '', 'assumed_timezone', file, true FROM records WHERE assumed_zone = 'utc'
+)
+
+SELECT kind, file, count(*) AS count, coalesce(min(example), '') AS example
+FROM cases
+WHERE holds
+GROUP BY ALL
+ORDER BY ALL
