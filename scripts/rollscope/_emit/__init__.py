@@ -1,0 +1,1 @@
+"""Traces, the enhanced CSV and reports. Formatting only: the figures come from SQL."""

@@ -1,0 +1,45 @@
+"""Traces for Perfetto and chrome://tracing: a JSON array with one event a line."""
+
+from pathlib import Path
+
+from rollscope import _atomic, _layout
+from rollscope._catalog.catalog import Catalog
+from rollscope._errors import RollscopeError
+from rollscope._sql import Database
+from rollscope._workflow.settings import picked_ranges
+
+_OPEN, _BETWEEN, _CLOSE = b"[\n", b",\n", b"\n]\n"
+_AS_ARRAY = (
+    "FORMAT csv, HEADER false, QUOTE '', ESCAPE '', "
+    f"PREFIX '{_OPEN.decode()}', NEW_LINE '{_BETWEEN.decode()}', SUFFIX '{_CLOSE.decode()}'"
+)
+_PIDS_PER_ATTEMPT = 1_000_000
+
+
+def write(db: Database, key: str) -> None:
+    iteration, attempt = _layout.numbers_of(key)
+    analysis = _atomic.read_json(_layout.FACTS.format(key=key))["analysis"]
+    db.export(
+        "emit/trace_events",
+        _layout.TRACE.format(key=key),
+        _AS_ARRAY,
+        timeline=_layout.TIMELINE.format(key=key),
+        engine_load=_layout.ENGINE_LOAD.format(key=key),
+        # It must not depend on other iterations, and Perfetto keeps pid 0 for the kernel.
+        pid=(iteration or _PIDS_PER_ATTEMPT) + (attempt - 1) * _PIDS_PER_ATTEMPT,
+        process_name=f"Iteration {iteration}" + (f" (attempt {attempt})" if attempt > 1 else ""),
+        critical_app_id=analysis.get("critical_app_id"),
+    )
+
+
+def combine(catalog: str, output: str, combined_iterations: int | str | list[int | str] | None) -> None:
+    keys = Catalog.read(catalog).iteration_keys
+    if (ranges := picked_ranges(combined_iterations)) is not None:
+        keys = [key for key in keys if any(_layout.numbers_of(key)[0] in picked for picked in ranges)]
+    if not keys:
+        raise RollscopeError(f"combined_iterations: the run has no iteration among {combined_iterations}.")
+    with _atomic.replacing(output) as partial, partial.open("wb") as combined:
+        for index, key in enumerate(keys):
+            events = memoryview(Path(_layout.TRACE.format(key=key)).read_bytes())[len(_OPEN) : -len(_CLOSE)]
+            combined.writelines([_BETWEEN if index else _OPEN, events])
+        combined.write(_CLOSE)

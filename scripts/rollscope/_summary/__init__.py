@@ -1,0 +1,1 @@
+"""What holds for the run as a whole: statistics, problems and summary.json."""

@@ -1,0 +1,83 @@
+"""The summary job: summary.json and problems.csv."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rollscope import _atomic, _layout
+from rollscope._catalog.catalog import Catalog
+from rollscope._emit.cells import as_cell
+from rollscope._problems import SKIPPED_RECORDS, Problem, ProblemLog
+from rollscope._sql import Row
+from rollscope._summary.matching import matching_problems
+
+FORMAT_VERSION = 1
+
+
+def write_summary(
+    catalog_path: str, facts_paths: Iterable[str], statistics_path: str, summary_path: str, problems_path: str
+) -> None:
+    catalog = Catalog.read(catalog_path)
+    statistics = _atomic.read_json(statistics_path)
+    log = ProblemLog()
+    log.extend(catalog.problems)
+    tallies: dict[str, Row] = {}
+    for facts in map(_atomic.read_json, facts_paths):
+        log.extend(facts["problems"])
+        tallies[facts["key"]] = facts["tally"]
+    log.extend(matching_problems(tallies))
+    problems = log.rows()
+
+    problem_counts: Counter[str] = Counter()
+    for problem in problems:
+        problem_counts[problem["kind"]] += problem["count"]
+    totals: Counter[str] = Counter()
+    for tally in tallies.values():
+        totals.update({name: count for name, count in tally.items() if isinstance(count, int)})
+
+    summary: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "sources": catalog.file_counts,
+        "records": _reconciliation(catalog, totals, problem_counts),
+        "requests": {
+            "total": totals["requests"],
+            "by_status": statistics["by_status"],
+            "with_engine_record": totals["requests"] - totals["agent_only"],
+            "engine_only": totals["engine_only"],
+            "client_timed": totals["client_timed"],
+            "unplaced": problem_counts["unplaced"],
+        },
+        "metrics": statistics["metrics"],
+        "problems": dict(problem_counts),
+        "iterations": [
+            dict(zip(("iteration", "attempt"), _layout.numbers_of(key), strict=True))
+            for key in catalog.iteration_keys
+        ],
+    }
+    _write_problems(problems, problems_path)
+    _atomic.write_json(summary_path, summary, indent=1)
+
+
+def _reconciliation(catalog: Catalog, totals: Counter[str], problem_counts: Counter[str]) -> dict[str, int]:
+    """`read` is counted by the readers and the rest by the join, so a lost record would show."""
+    skipped = sum(problem_counts[kind] for kind in SKIPPED_RECORDS)
+    return {
+        "read": catalog.record_count + skipped,
+        "requests": totals["requests"],
+        "merged": totals["request_records"] - totals["requests"],
+        "markers_and_outcomes": catalog.marker_count + totals["outcome_records"],
+        "listed": skipped + totals["never_sent_records"],
+    }
+
+
+def _write_problems(problems: Sequence[Problem], path: str) -> None:
+    with (
+        _atomic.replacing(path) as partial,
+        partial.open("w", encoding="utf-8", errors="replace", newline="") as file,
+    ):
+        writer = csv.DictWriter(file, Problem.__annotations__)
+        writer.writeheader()
+        writer.writerows(
+            {column: as_cell(value) for column, value in problem.items()} for problem in problems
+        )
