@@ -1,0 +1,91 @@
+"""The arguments that `rollscope run` and `rollscope watch` share, and what they come to."""
+
+import argparse
+import contextlib
+import io
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from snakemake import cli as snakemake
+from snakemake.common.configfile import load_configfile
+from snakemake_interface_common.exceptions import WorkflowError
+
+from rollscope import _layout, _pipeline_files
+from rollscope._errors import RollscopeError
+from rollscope._problems import ProblemLog
+from rollscope._workflow import start
+from rollscope._workflow.settings import resolve
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = f"{parser.prog} PATH [-o OUT] [options] [snakemake arguments]"
+    parser.epilog = "Other arguments go to Snakemake: targets, -n, --config language=zh, --profile slurm."
+    parser.add_argument("run_dir", metavar="PATH", help="the run directory")
+    parser.add_argument("-o", "--out-dir", metavar="OUT", help="where outputs go (default: PATH/analysis)")
+    parser.add_argument("-j", "--jobs", metavar="N", help="cores to use (default: all), or cluster jobs")
+
+
+class Launch:
+    """One call of Snakemake on the installed workflow."""
+
+    def __init__(self, options: argparse.Namespace, passed_on: Sequence[str]) -> None:
+        directories = {"run_dir": str(Path(options.run_dir).absolute())}
+        if options.out_dir:
+            directories["out_dir"] = str(Path(options.out_dir).absolute())
+        self._run_dir = directories["run_dir"]
+        self._passed_on = [*([f"--jobs={options.jobs}"] if options.jobs else []), *passed_on]
+        arguments = [
+            f"--snakefile={_pipeline_files.SNAKEFILE}",
+            f"--workflow-profile={_pipeline_files.PROFILES / 'default'}",
+            *_with_own_profile(self._passed_on),
+        ]
+        try:
+            with _quiet_parsing():
+                self._parser, self._options = snakemake.parse_args(arguments)
+            files = self._options.configfile or []
+            config = {name: value for file in files for name, value in load_configfile(file).items()}
+            config |= snakemake.parse_config(self._options.config)
+        except (ValueError, WorkflowError) as error:
+            raise RollscopeError(str(error)) from error
+        self.settings = resolve(config | directories)
+
+    def run(self) -> bool:
+        """Run in this process, so that killing it leaves no job behind."""
+        if not Path(self.settings["out_dir"], _layout.WORK).is_dir():
+            start.find_sources(self.settings, ProblemLog())  # a refusal should leave no folder behind
+            start.create_out_dir(self.settings)
+        start.hand_over_directories(self.settings)
+        self._options.directory = Path(self.settings["out_dir"])
+        if self._options.cores is None and self._options.jobs is None:
+            self._options.cores = snakemake.parse_cores("all")
+        return bool(snakemake.args_to_api(self._options, self._parser))
+
+    def command(self) -> list[str]:
+        """The same run, for a new process."""
+        out_dir = f"--out-dir={self.settings['out_dir']}"
+        return [sys.executable, "-m", "rollscope", "run", self._run_dir, out_dir, *self._passed_on]
+
+
+def _with_own_profile(arguments: Sequence[str]) -> list[str]:
+    own = f"--profile={_pipeline_files.PROFILES / 'slurm'}"
+    result: list[str] = []
+    for argument in arguments:
+        if argument == "slurm" and result[-1:] == ["--profile"]:
+            result[-1] = own
+        else:
+            result.append(own if argument == "--profile=slurm" else argument)
+    return result
+
+
+@contextlib.contextmanager
+def _quiet_parsing() -> Iterator[None]:
+    """Snakemake's parser announces its profiles, and puts a screen of usage before an error."""
+    printed = io.StringIO()
+    try:
+        with contextlib.redirect_stderr(printed):
+            yield
+    except SystemExit as refusal:
+        if not refusal.code:
+            raise
+        raise RollscopeError(printed.getvalue().rpartition("error: ")[2].strip()) from refusal

@@ -1,0 +1,88 @@
+"""Run the real workflow, in a process forked from one that has done the slow imports."""
+
+import csv
+import json
+import multiprocessing
+import os
+import sys
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import rollscope
+
+_PROCESSES = multiprocessing.get_context("forkserver")
+_PROCESSES.set_forkserver_preload(["duckdb", "pandas", "pyarrow.dataset", "pyarrow.parquet", "snakemake.cli"])
+
+
+@dataclass
+class Result:
+    status: int
+    printed: str
+    out_dir: Path
+
+    @cached_property
+    def summary(self):
+        return json.loads((self.out_dir / "summary.json").read_bytes())
+
+    @cached_property
+    def requests(self):
+        return self.table("requests")
+
+    @cached_property
+    def problems(self):
+        return self.csv_rows("problems.csv")
+
+    def table(self, name):
+        return rollscope.load(self.out_dir, name)
+
+    def csv_rows(self, name):
+        with (self.out_dir / name).open(encoding="utf-8", newline="") as file:
+            return list(csv.DictReader(file))
+
+    def trace(self, key):
+        return json.loads((self.out_dir / "traces" / f"trajectory_trace_iter_{key}.json").read_bytes())
+
+    def slices(self, key):
+        return [event for event in self.trace(key) if event["ph"] == "X"]
+
+
+def _main(arguments, output, directory, environment):
+    descriptor = os.open(output, os.O_WRONLY | os.O_APPEND)
+    os.dup2(descriptor, 1)
+    os.dup2(descriptor, 2)
+    os.chdir(directory)
+    os.environ.clear()
+    os.environ.update(environment)
+    from rollscope._cli.main import main
+
+    sys.exit(main(arguments))
+
+
+def command(*arguments):
+    """The exit status of `rollscope ARGUMENTS`, and all that it printed."""
+    with tempfile.NamedTemporaryFile() as output:
+        process = _PROCESSES.Process(
+            target=_main, args=([str(a) for a in arguments], output.name, Path.cwd(), dict(os.environ))
+        )
+        process.start()
+        process.join()
+        return process.exitcode, output.read().decode()
+
+
+def attempt(run_dir, *arguments, out_dir=None, **settings):
+    """`rollscope run`, which may fail."""
+    config = ["--config", *(f"{name}={value}" for name, value in settings.items())] if settings else []
+    destination = ["-o", out_dir] if out_dir else []
+    status, printed = command("run", run_dir, *destination, *arguments, *config)
+    return Result(status, printed, Path(out_dir or Path(run_dir) / "analysis"))
+
+
+def analyse(run_dir, *arguments, out_dir=None, **settings):
+    """`rollscope run`, which must succeed and account for every record."""
+    result = attempt(run_dir, *arguments, out_dir=out_dir, **settings)
+    assert result.status == 0, result.printed
+    records = dict(result.summary["records"])
+    assert records.pop("read") == sum(records.values())
+    return result

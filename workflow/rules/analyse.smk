@@ -1,0 +1,33 @@
+# Reads every iteration's tables and facts. Writes what holds for the run as a whole.
+
+from rollscope._summary.statistics import write_statistics
+from rollscope._summary.summary import write_summary
+
+
+rule statistics:
+    input:
+        catalog=run.catalog,
+        requests=per_iteration(layout.REQUESTS, unplaced=True),
+        engines=per_iteration(layout.ENGINES),
+    output:
+        layout.STATISTICS,
+    group:
+        "run"
+    resources:
+        mem_mb=needs.of_run(run).memory_mb,
+        runtime=needs.of_run(run).minutes,
+    run:
+        write_statistics(input.requests, input.engines, output[0], allowance(threads, resources))
+
+
+rule summary:
+    input:
+        catalog=run.catalog,
+        facts=per_iteration(layout.FACTS, unplaced=True),
+        statistics=layout.STATISTICS,
+    output:
+        summary=layout.SUMMARY,
+        problems=layout.PROBLEMS,
+    localrule: True
+    run:
+        write_summary(input.catalog, input.facts, input.statistics, output.summary, output.problems)
