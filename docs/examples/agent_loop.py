@@ -77,7 +77,8 @@ async def main() -> None:
     options = parser.parse_args()
 
     recorder = Recorder(options.run_dir)
-    async with aiohttp.ClientSession(raise_for_status=True) as session:
+    connector = aiohttp.TCPConnector(force_close=True)  # llama.cpp hangs up after each stream
+    async with aiohttp.ClientSession(connector=connector, raise_for_status=True) as session:
         for iteration in range(1, options.iterations + 1):
             batch = SUMS * options.samples
             await asyncio.gather(*(roll_out(session, options, recorder, iteration, terms) for terms in batch))

@@ -1,0 +1,142 @@
+"""Stream one completion, and time it."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+import msgspec
+
+from rollscope.probe._http import Departure, RequestError, error_message, request
+from rollscope.probe._server import Server
+
+_FAILED_FINISHES = ("abort", "error")
+
+
+@dataclass(kw_only=True)
+class Response:
+    """One request, as the client saw it. Ticks are epoch seconds; what is unknown is None."""
+
+    request_id: str  # sent as X-Request-Id, from which vLLM makes its own
+    address: str
+    server_id: str | None = None  # the `id` of the reply
+    text: str = ""
+    token_ids: list[int] | None = None
+    prompt_len: int | None = None
+    output_len: int | None = None
+    finish_reason: str | None = None
+    error: str | None = None
+    start_tick: float | None = None
+    sent_tick: float | None = None
+    first_token_tick: float | None = None
+    last_token_tick: float | None = None
+    end_tick: float | None = None
+    queue_s: float | None = None  # as the server reports it
+
+
+class _Token(msgspec.Struct):
+    id: int | None = None
+
+
+class _Logprobs(msgspec.Struct):
+    content: list[_Token] | None = None  # llama.cpp
+
+
+class _Choice(msgspec.Struct):
+    text: str | None = None
+    token_ids: list[int] | None = None  # vLLM
+    logprobs: _Logprobs | None = None
+    finish_reason: str | None = None
+
+
+class _Usage(msgspec.Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    queue_wait_time: list[float] | None = None  # MindIE: microseconds before each token
+
+
+class _Metrics(msgspec.Struct):
+    queue_time_ms: float | None = None  # vLLM
+
+
+class _Event(msgspec.Struct):
+    id: str | None = None
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+    metrics: _Metrics | None = None
+    error: Any = None
+    message: Any = None  # of an error that is not nested
+
+
+_decode_event = msgspec.json.Decoder(_Event).decode
+
+
+async def complete(
+    session: aiohttp.ClientSession,
+    server: Server,
+    body: Mapping[str, object],
+    timeout_s: float,
+    response: Response,
+) -> None:
+    """Fill in `response` as the reply arrives, so that it holds what was seen even if this is cancelled."""
+    departure, headers = Departure(), {"X-Request-Id": response.request_id}
+    response.start_tick = time.time()
+    try:
+        async with request(session, server, "v1/completions", timeout_s, body, headers, departure) as reply:
+            await _read_stream(reply, response)
+    except RequestError as error:
+        response.error = server.quote(str(error))
+    except asyncio.CancelledError:
+        response.error = "interrupted"
+        raise
+    finally:
+        response.sent_tick, response.end_tick = departure.tick, time.time()
+        # llama.cpp leaves out the id of a token that ends in mid-character.
+        if not response.token_ids or response.output_len not in (None, len(response.token_ids)):
+            response.token_ids = None
+
+
+async def _read_stream(reply: aiohttp.ClientResponse, response: Response) -> None:
+    if reply.content_type == "application/json":
+        raise RequestError("the server did not stream its reply")
+    async for line in reply.content:
+        now = time.time()
+        name, _, data = line.partition(b":")
+        if name != b"data":
+            continue
+        if data.strip() == b"[DONE]":
+            break
+        if not line.endswith(b"\n"):
+            raise RequestError("the stream ended in mid-line")
+        _take(_decode_event(data), now, response)
+    if response.finish_reason is None:
+        raise RequestError("the stream ended before the reply did")
+    if response.finish_reason in _FAILED_FINISHES:
+        raise RequestError(f"the server gave up: {response.finish_reason}")
+
+
+def _take(event: _Event, now: float, response: Response) -> None:
+    if failure := event.error or event.message:
+        raise RequestError(f"error in the stream: {error_message(failure)}")
+    response.server_id = event.id or response.server_id
+    if event.choices and response.finish_reason is None:
+        choice = event.choices[0]
+        response.first_token_tick, response.last_token_tick = response.first_token_tick or now, now
+        response.text += choice.text or ""
+        response.finish_reason = choice.finish_reason or None
+        if response.token_ids is None:
+            response.token_ids = []
+        response.token_ids += _token_ids(choice)
+    if usage := event.usage:
+        response.prompt_len, response.output_len = usage.prompt_tokens, usage.completion_tokens
+        if usage.queue_wait_time:
+            response.queue_s = usage.queue_wait_time[0] / 1e6
+    if event.metrics and event.metrics.queue_time_ms is not None:
+        response.queue_s = event.metrics.queue_time_ms / 1e3
+
+
+def _token_ids(choice: _Choice) -> list[int]:
+    tokens = (choice.logprobs and choice.logprobs.content) or []
+    return choice.token_ids or [token.id for token in tokens if token.id is not None]

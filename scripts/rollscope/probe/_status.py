@@ -1,0 +1,143 @@
+"""Ask an engine whether it is ready, and how busy it is."""
+
+import statistics
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+import aiohttp
+import msgspec
+from prometheus_client.parser import text_string_to_metric_families
+
+from rollscope.probe._http import RequestError, request
+from rollscope.probe._server import Server
+
+_T = TypeVar("_T")
+
+# Gauges of /metrics: vLLM's, llama.cpp's and MindIE's.
+_RUNNING = ("vllm:num_requests_running", "llamacpp:requests_processing", "num_requests_running")
+_WAITING = ("vllm:num_requests_waiting", "llamacpp:requests_deferred", "num_requests_waiting")
+_CACHE_USED = ("vllm:kv_cache_usage_perc", "vllm:gpu_cache_usage_perc", "npu_cache_usage_perc")
+
+
+@dataclass
+class EngineStatus:
+    """What an engine said before the probe began. What it does not report is None."""
+
+    address: str
+    error: str | None = None  # why it is not ready
+    model: str | None = None
+    owner: str | None = None  # `owned_by` in its list of models, such as vllm or llamacpp
+    running: int | None = None
+    waiting: int | None = None
+    free_slots: int | None = None
+    free_cache_share: float | None = None
+
+    @property
+    def ready(self) -> bool:
+        return self.error is None
+
+
+class _Model(msgspec.Struct):
+    id: str
+    owned_by: str | None = None
+
+
+class _Models(msgspec.Struct):
+    data: list[_Model]
+
+
+class _LlamaSlot(msgspec.Struct):
+    is_processing: bool
+
+
+class _MindieResource(msgspec.Struct, rename="camel"):
+    running_request_num: int
+    waiting_request_num: int
+    avail_slots_num: int
+    free_npu_block_nums: int
+    total_npu_block_nums: int
+
+
+class _MindieStatus(msgspec.Struct):
+    resource: _MindieResource
+
+
+@dataclass
+class StatusCheck:
+    session: aiohttp.ClientSession
+    engine: Server
+    management: Server  # where its health and load are: the engine itself, but for MindIE
+    timeout_s: float
+
+    async def run(self, model: str | None) -> EngineStatus:
+        status = EngineStatus(self.engine.address, model=model)
+        try:
+            await self._check_health()
+            await self._find_model(status)
+        except RequestError as error:
+            status.error = self.engine.quote(self.management.quote(str(error)))
+            return status
+        with suppress(RequestError):
+            await self._read_metrics(status)
+        with suppress(RequestError):
+            if status.owner == "llamacpp":
+                await self._read_llama_slots(status)
+            elif status.running is None:
+                await self._read_mindie_status(status)
+        return status
+
+    async def _check_health(self) -> None:
+        try:
+            async with request(self.session, self.management, "health", self.timeout_s):
+                pass
+        except RequestError as error:
+            if error.status != 404:  # the OpenAI API has no /health
+                raise
+
+    async def _find_model(self, status: EngineStatus) -> None:
+        try:
+            models = (await self._get(self.engine, "v1/models", _Models)).data
+        except RequestError as error:
+            if error.status != 404:
+                raise
+            models = []
+        if models:
+            status.model, status.owner = status.model or models[0].id, models[0].owned_by
+        elif not status.model:
+            raise RequestError("it lists no model at /v1/models: check the URL, or name the model")
+
+    async def _read_metrics(self, status: EngineStatus) -> None:
+        gauges = defaultdict(list)  # a value for each data-parallel rank
+        async with request(self.session, self.management, "metrics", self.timeout_s) as reply:
+            for family in text_string_to_metric_families(await reply.text("utf-8")):
+                for sample in family.samples:
+                    if 0 <= sample.value < float("inf"):
+                        gauges[sample.name].append(sample.value)
+
+        def first_of(names: tuple[str, ...]) -> list[float]:
+            return next((gauges[name] for name in names if name in gauges), [])
+
+        if running := first_of(_RUNNING):
+            status.running = round(sum(running))
+        if waiting := first_of(_WAITING):
+            status.waiting = round(sum(waiting))
+        if used := first_of(_CACHE_USED):
+            status.free_cache_share = 1 - statistics.fmean(used)
+
+    async def _read_llama_slots(self, status: EngineStatus) -> None:
+        slots = await self._get(self.management, "slots", list[_LlamaSlot])
+        status.running = sum(slot.is_processing for slot in slots)
+        status.free_slots = len(slots) - status.running
+
+    async def _read_mindie_status(self, status: EngineStatus) -> None:
+        resource = (await self._get(self.management, "v1/status", _MindieStatus)).resource
+        status.running, status.waiting = resource.running_request_num, resource.waiting_request_num
+        status.free_slots = resource.avail_slots_num
+        if resource.total_npu_block_nums:
+            status.free_cache_share = resource.free_npu_block_nums / resource.total_npu_block_nums
+
+    async def _get(self, server: Server, path: str, shape: type[_T]) -> _T:
+        async with request(self.session, server, path, self.timeout_s) as reply:
+            return msgspec.json.decode(await reply.read(), type=shape)

@@ -1,0 +1,127 @@
+"""An OpenAI-compatible server on loopback that speaks as vLLM does, and misbehaves on request."""
+
+import asyncio
+import json
+import threading
+
+from aiohttp import web
+
+MODELS = {"data": [{"id": "small", "owned_by": "vllm"}]}
+FIRST_TOKEN_ID = 100
+
+
+class FakeEngine:
+    """A text prompt that names one of the methods below, such as `refuse`, is answered by it."""
+
+    def __init__(self, tls=None):
+        self.pages = {"/health": "", "/v1/models": MODELS}  # text, JSON, or a status
+        self.bodies, self.headers = [], []
+        self.token_s = 0
+        self.last_event = {}
+        self.together = None  # an asyncio.Barrier at which requests wait for one another
+        self.redirect_to = None
+        self.is_hanging = threading.Event()
+        self._tls = tls
+        self._loop = asyncio.new_event_loop()
+
+    def __enter__(self):
+        app = web.Application(client_max_size=1 << 24)
+        app.add_routes([web.post("/v1/completions", self._complete), web.get("/{_:.*}", self._page)])
+        self._runner = web.AppRunner(app, handler_cancellation=True, access_log=None)
+        self._loop.run_until_complete(self._runner.setup())
+        site = web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self._tls, backlog=512)
+        self._loop.run_until_complete(site.start())
+        self.address = f"127.0.0.1:{self._runner.addresses[0][1]}"
+        self.url = f"{'https' if self._tls else 'http'}://{self.address}"
+        self._thread = threading.Thread(target=self._loop.run_forever)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _page(self, request):
+        self.headers.append(request.headers)
+        page = self.pages.get(request.path, 404)
+        if isinstance(page, int):
+            return web.json_response({"error": {"message": "Not now"}}, status=page)
+        return web.Response(text=page) if isinstance(page, str) else web.json_response(page)
+
+    async def _complete(self, request):
+        body = await request.json()
+        self.bodies.append(body)
+        self.headers.append(request.headers)
+        if self.together:
+            await self.together.wait()
+        return await getattr(self, str(body["prompt"]), self.answer)(request, body)
+
+    async def answer(self, request, body):
+        stream = await _open(request)
+        prompt, count = body["prompt"], body["max_tokens"]
+        for index in range(count):
+            await asyncio.sleep(self.token_s)
+            choice = {"text": " é", "finish_reason": "length" if index == count - 1 else None}
+            if body.get("return_token_ids"):
+                choice |= {
+                    "token_ids": [FIRST_TOKEN_ID + index],
+                    "prompt_token_ids": None if index else prompt,
+                }
+            await _send(stream, {"id": f"cmpl-{request.headers['X-Request-Id']}", "choices": [choice]})
+        if body.get("stream_options", {}).get("include_usage"):
+            prompt_len = len(prompt.split() if isinstance(prompt, str) else prompt)
+            usage = {"prompt_tokens": prompt_len, "completion_tokens": count}
+            await _send(stream, {"choices": [], "usage": usage} | self.last_event)
+        await stream.write(b": a comment\r\n\r\ndata:[DONE]\r\n\r\n")
+        return stream
+
+    async def refuse(self, request, _):
+        message = f"Too many requests\nfor {request.headers.get('Authorization')}"
+        return web.json_response({"error": {"message": message}}, status=429)
+
+    async def redirect(self, *_):
+        raise web.HTTPTemporaryRedirect(f"{self.redirect_to}/v1/completions")
+
+    async def not_stream(self, *_):
+        return web.json_response({"choices": [{"text": "all at once"}]})
+
+    async def hang(self, request, _):
+        await _begin_reply(request)
+        self.is_hanging.set()
+        await asyncio.Event().wait()
+
+    async def cut(self, request, _):
+        stream = await _begin_reply(request)
+        request.transport.close()
+        return stream
+
+    async def end_early(self, request, _):
+        return await _begin_reply(request, then=b"data: [DONE]\n\n")
+
+    async def fail_in_stream(self, request, _):
+        return await _begin_reply(request, then=b'data: {"error": {"message": "engine died"}}\n\n')
+
+    async def abort(self, request, _):
+        return await _begin_reply(request, then=b'data: {"choices": [{"finish_reason": "abort"}]}\n\n')
+
+    async def garble(self, request, _):
+        return await _begin_reply(request, then=b"data: <html>\n\n")
+
+
+async def _open(request):
+    stream = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await stream.prepare(request)
+    return stream
+
+
+async def _begin_reply(request, then=b""):
+    stream = await _open(request)
+    await _send(stream, {"choices": [{"text": "one"}]})
+    await stream.write(then)
+    return stream
+
+
+async def _send(stream, event):
+    await stream.write(f"data: {json.dumps(event, ensure_ascii=False)}\n\n".encode())

@@ -1,0 +1,69 @@
+"""The probe and the recorder against real llama.cpp servers. Tokens are few: each costs 30 ms of CPU."""
+
+import asyncio
+import json
+import urllib.request
+
+import pytest
+
+from llama_server import SLOTS, llama_server
+from rollscope.probe import Probe, Prompts, Sampling
+from written_steps import written_steps
+
+
+@pytest.fixture(scope="module")
+def llama(tmp_path_factory):
+    with llama_server(tmp_path_factory.mktemp("llama") / "log") as server:
+        yield server
+
+
+def ask(server, path, body=None):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(f"{server.url}/{path}", body and json.dumps(body).encode()) as reply:
+        return json.load(reply)
+
+
+def test_it_reports_its_slots(llama, probe_command):
+    status, printed = probe_command(llama.url, "--check")
+    assert status == 0
+    assert f"0 running, 0 waiting, {SLOTS} slots free" in printed
+
+
+def test_text_and_its_token_ids_get_the_same_reply(llama, tmp_path):
+    text = "One, two, three,"
+    ids = ask(llama, "tokenize", {"content": text})["tokens"]
+    workload = Prompts([text, ids, [10**7]], requests=3, concurrency=1, max_tokens=3)
+    seen = []
+    run = Probe([llama.url]).run(
+        workload, tmp_path, sampling=Sampling(temperature=0), on_response=seen.append
+    )
+    asyncio.run(run)
+
+    from_text, from_ids, refused = seen
+    assert from_text.text == from_ids.text == " four, five"
+    assert ask(llama, "detokenize", {"tokens": from_text.token_ids})["content"] == from_text.text
+    assert refused.error == "HTTP 400: Prompt contains invalid tokens"
+    for step in written_steps(tmp_path)[:2]:
+        assert (step["prompt_len"], step["output_len"]) == (len(ids), 3)
+        assert step["add_tick"] < step["prefill_done_tick"] < step["finish_tick"]
+        assert "schedule_tick" not in step
+
+
+def test_it_takes_the_sampling_options(llama, probe_command):
+    options = (
+        "--prompt-words 3 --requests 1 --max-tokens 1 --temperature 0.5 --top-k 7 --top-p 0.75 --seed 11 "
+        '--repetition-penalty 1.25 --frequency-penalty 0.125 --presence-penalty 0.25 --extra {"id_slot":0}'
+    )
+    probe_command(llama.url, *options.split())
+    expected = {
+        "temperature": 0.5,
+        "top_k": 7,
+        "top_p": 0.75,
+        "seed": 11,
+        "repeat_penalty": 1.25,
+        "frequency_penalty": 0.125,
+        "presence_penalty": 0.25,
+        "ignore_eos": True,
+    }
+    used = ask(llama, "slots")[0]["params"]
+    assert {name: used[name] for name in expected} == expected
