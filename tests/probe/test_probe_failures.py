@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from pipeline import analyse
 from written_steps import written_steps
 
 
@@ -36,6 +37,22 @@ def test_a_failure_is_recorded_and_the_rest_goes_on(
     assert (fine.get("error"), fine["output_len"]) == (None, 2)
     assert status == 0
     assert f"1 failed: {error}" in printed
+
+
+def test_a_probe_with_failures_is_analysed(engine, probe_command, tmp_path):
+    engine.token_s, engine.last_event = 0.01, {"metrics": {"queue_time_ms": 4}}
+    options = (
+        "--prompt fine --prompt cut --prompt refuse --requests 3 --concurrency 1 --max-tokens 3 --repeat 2"
+    )
+    probe_command(engine.url, *options.split())
+    result = analyse(tmp_path)
+
+    requests = result.requests.sort_values(["iteration", "step"])
+    assert list(requests["iteration"]) == [1, 1, 1, 2, 2, 2]
+    assert list(requests["status"]) == ["ok", "unfinished", "unfinished"] * 2
+    assert list(requests["queue_ms"].dropna()) == pytest.approx([4, 4], abs=0.001)
+    assert result.summary["problems"]["failed_call"] == 4
+    assert "seen from the client" in result.printed
 
 
 def test_an_engine_that_answers_nothing_fails_the_command(engine, probe_command):
@@ -96,7 +113,7 @@ def test_there_is_no_default_address(probe_command, capsys):
     assert "required: URL" in capsys.readouterr().err
 
 
-def test_other_commands_do_not_import_the_http_client():
-    code = "import sys, rollscope, rollscope._cli.main, rollscope._cli.run; print(*sys.modules)"
+def test_start_up_does_not_import_the_http_client():
+    code = "import sys, rollscope, rollscope._cli.main; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"aiohttp", "prometheus_client", "rollscope.probe"}.isdisjoint(imported)

@@ -2,11 +2,15 @@
 
 import asyncio
 import json
+import subprocess
+import sys
 import urllib.request
 
 import pytest
 
+from components import ROOT
 from llama_server import SLOTS, llama_server
+from pipeline import analyse
 from rollscope.probe import Probe, Prompts, Sampling
 from written_steps import written_steps
 
@@ -67,3 +71,29 @@ def test_it_takes_the_sampling_options(llama, probe_command):
     }
     used = ask(llama, "slots")[0]["params"]
     assert {name: used[name] for name in expected} == expected
+
+
+@pytest.fixture(scope="module")
+def example_loop(llama, tmp_path_factory):
+    run_dir = tmp_path_factory.mktemp("example_loop")
+    options = ["--iterations", "1", "--samples", "1", "--max-tokens", "3"]
+    subprocess.run(
+        [sys.executable, ROOT / "docs/examples/agent_loop.py", llama.url, run_dir, *options], check=True
+    )
+    return analyse(run_dir)
+
+
+def test_the_example_loop_is_analysed(example_loop):
+    requests = example_loop.requests
+    assert example_loop.problems == []
+    assert requests["app_id"].nunique() == requests["prompt_group"].nunique() == 2
+    assert (set(requests["status"]), set(requests["tool"])) == ({"ok"}, {"check_answer"})
+    assert requests["ttft_ms"].between(0, requests["llm_ms"]).all()
+    assert sum(event["name"] == "Env-Execute" for event in example_loop.slices(1)) == len(requests)
+
+
+def test_a_replay_has_the_recorded_shape(example_loop, llama, probe_command, tmp_path):
+    status, _ = probe_command(llama.url, "--replay", example_loop.out_dir, "--iteration", 1)
+    assert status == 0
+    shape = ["iteration", "app_id", "step", "prompt_group", "prompt_len", "output_len", "tool", "status"]
+    assert analyse(tmp_path).requests[shape].equals(example_loop.requests[shape])

@@ -1,12 +1,11 @@
 """`--replay` sends a recorded iteration's shape."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 
 from fake_engine import FIRST_TOKEN_ID, FakeEngine
+from pipeline import analyse
 from written_steps import written_steps
 
 EPOCH = 1_800_000_000
@@ -40,8 +39,7 @@ def recorded_line(iteration, app_id, group, step, address, start, prompt_len, ou
 def analysis(tmp_path_factory):
     run_dir = tmp_path_factory.mktemp("recorded")
     (run_dir / "steps.jsonl").write_text("".join(recorded_line(*row) for row in RECORDED))
-    subprocess.run([sys.executable, "-m", "rollscope", "run", run_dir], check=True)
-    return run_dir / "analysis"
+    return analyse(run_dir).out_dir
 
 
 def by_step(run_dir):
