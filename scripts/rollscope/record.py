@@ -203,7 +203,7 @@ class _File:
     """One process's file. A line is one unbuffered write, so a kill loses none that was written."""
 
     def __init__(self, run_dir: Path, pid: int) -> None:
-        self._path = run_dir / f"steps-{socket.gethostname()}-{pid}-{uuid.uuid4().hex[:8]}.jsonl"
+        self._path = run_dir / _file_name(pid)
         self._lock = threading.RLock()  # re-entrant, as the garbage collector may close a trajectory
         self._descriptor: int | None = None
         self._in_mid_line = False
@@ -214,6 +214,7 @@ class _File:
                 if self._descriptor is None:
                     self._path.parent.mkdir(parents=True, exist_ok=True)
                     self._descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+                    weakref.finalize(self, os.close, self._descriptor).atexit = False
                 rest = b"\n" + line if self._in_mid_line else line
                 while rest:  # a disk that fills takes part of a line
                     rest = rest[os.write(self._descriptor, rest) :]
@@ -222,7 +223,12 @@ class _File:
                 _warn_once(f"steps are being lost: can't write {self._path}: {error.strerror}")
 
 
-_file = functools.cache(_File)  # threads that race may make a second one, which has a name of its own
+@functools.cache
+def _file_name(pid: int) -> str:
+    return f"steps-{socket.gethostname()}-{pid}-{uuid.uuid4().hex[:8]}.jsonl"
+
+
+_file = functools.lru_cache(maxsize=16)(_File)  # bounded, so as not to use up the process's descriptors
 _open_trajectories: weakref.WeakSet[Trajectory] = weakref.WeakSet()
 
 

@@ -147,6 +147,22 @@ def test_a_full_disk_warns_once_and_recording_resumes_on_a_new_line(tmp_path):
     assert (len(torn), json.loads(whole)["app_id"]) == (20, "kept")
 
 
+def test_many_run_directories_do_not_use_up_descriptors(tmp_path):
+    result = run_script(
+        tmp_path,
+        """
+        import resource
+        resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40))
+        for name in ("first", "second"):
+            for number in range(50):
+                roll_out(Recorder(f"{sys.argv[1]}/{number}"), name, 1)
+        """,
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    assert len(list(tmp_path.glob("*/steps*.jsonl"))) == 50
+    assert names_and_steps(tmp_path / "49") == [("first", 0), ("second", 0)]
+
+
 def test_a_directory_that_cannot_be_made_does_not_stop_the_loop(tmp_path, caplog):
     (tmp_path / "file").touch()
     with Recorder(tmp_path / "file" / "run").trajectory() as trajectory, trajectory.llm():
