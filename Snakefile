@@ -31,11 +31,14 @@ include: "workflow/rules/catalog.smk"
 include: "workflow/rules/join.smk"
 include: "workflow/rules/analyse.smk"
 include: "workflow/rules/emit.smk"
+include: "workflow/rules/prompts.smk"
 
 
 def results(wildcards):
     """Every promised file, so that a deleted one is made again."""
-    return [*layout.RUN_OUTPUTS, *per_iteration(*layout.ITERATION_OUTPUTS)(wildcards)]
+    if not per_iteration(layout.FACTS, unplaced=True)(wildcards):
+        return [*PROMPT_OUTPUTS, layout.PROMPTS_ALONE]
+    return [*layout.RUN_OUTPUTS, *per_iteration(*layout.ITERATION_OUTPUTS)(wildcards), *PROMPT_OUTPUTS]
 
 
 rule all:

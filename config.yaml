@@ -14,3 +14,17 @@ request_statistics_glob: "**/request_statistics.csv" # the router's table
 log_glob: "**/*.log" # the driver's logs
 spans_glob: ["**/*traces.json", "**/*traces.jsonl"] # stock vLLM's OpenTelemetry spans
 steps_glob: "**/steps*.jsonl" # steps from any trainer, the recorder or the probe
+
+# The prompt table, and the costliest prompts in the diagnosis: docs/prompts.md.
+prompts: null # the data set: a glob or a list of globs of JSONL files, as above; null turns all of this off
+prompt_field: prompt # holds a string, a list of strings or chat messages; a.b names a nested field
+prompt_remove_patterns: [] # regular expressions; what they match is removed from each prompt
+null_prompt: "" # added to the table if no file has it; null adds none
+
+# The target text_table, which needs the extra `embed`.
+text_encoder: null # a T5, mT5 or UMT5 model: a Hugging Face id, or a folder relative to run_dir or absolute
+text_tokenizer: null # likewise; null is the encoder's own
+text_length: 512 # rows of each tensor; longer texts are cut
+text_batch_size: 16 # texts encoded at once, and kept in one file
+text_device: cpu # as PyTorch names it: cuda, cuda:1, mps
+text_encoder_dtype: float32 # of the computation; bfloat16 halves the memory and is less exact

@@ -20,6 +20,12 @@ RUN_OUTPUTS = (SUMMARY, PROBLEMS, ENHANCED_CSV, TEXT_REPORT)
 COMBINED_TRACE = "trajectory_tracing.json"
 TABLES = "tables"
 
+# Only with the setting `prompts`.
+PROMPTS = "tables/prompts/prompts.parquet"
+PROMPT_COSTS = "tables/prompt_costs/prompt_costs.parquet"
+TEXT_TABLE = "text_table"
+TEXT_INDEX = "index.parquet"  # within TEXT_TABLE
+
 # Private to the workflow. The folder also marks out_dir as a place never to search for sources.
 WORK = ".rollscope"
 LOCK = f"{WORK}/lock"
@@ -32,6 +38,13 @@ CATALOG = WORK + "/catalog/{digest}.json"
 PLACEMENT = WORK + "/catalog/{digest}.parquet"
 STATISTICS = f"{WORK}/statistics.json"
 NOTHING_LOST = f"{WORK}/nothing_lost"
+
+PROMPT_WORK = f"{WORK}/prompts"
+PROMPT_STRINGS = PROMPT_WORK + "/files/{file}.parquet"
+PROMPT_PROBLEMS = PROMPT_WORK + "/files/{file}.json"
+PROMPT_FACTS = PROMPT_WORK + "/tables/{digest}.json"
+PROMPT_COST_FACTS = f"{PROMPT_WORK}/costs.json"
+PROMPTS_ALONE = f"{PROMPT_WORK}/alone"
 
 ITERATION_WORK = WORK + "/iterations/{key}"
 STAMP = f"{ITERATION_WORK}/stamp.json"

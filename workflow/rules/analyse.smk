@@ -25,9 +25,13 @@ rule summary:
         catalog=run.catalog,
         facts=per_iteration(layout.FACTS, unplaced=True),
         statistics=layout.STATISTICS,
+        prompts=[run.prompt_facts] if run.prompt_files else [],
+        has_prompts=stamps.of_settings("prompts"),
     output:
         summary=layout.SUMMARY,
         problems=layout.PROBLEMS,
     localrule: True
     run:
-        write_summary(input.catalog, input.facts, input.statistics, output.summary, output.problems)
+        write_summary(
+            input.catalog, input.facts, input.statistics, input.prompts, output.summary, output.problems
+        )

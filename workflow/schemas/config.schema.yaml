@@ -22,3 +22,14 @@ properties:
   log_glob: { $ref: "#/$defs/globs" }
   spans_glob: { $ref: "#/$defs/globs" }
   steps_glob: { $ref: "#/$defs/globs" }
+
+  prompts: { $ref: "#/$defs/globs" }
+  prompt_field: { type: string, minLength: 1 }
+  prompt_remove_patterns: { type: [string, array, "null"], items: { type: string } }
+  null_prompt: { type: [string, "null"] }
+  text_encoder: { $ref: "#/$defs/path" }
+  text_tokenizer: { $ref: "#/$defs/path" }
+  text_length: { type: integer, minimum: 2 }
+  text_batch_size: { type: integer, minimum: 1 }
+  text_device: { type: string, minLength: 1 }
+  text_encoder_dtype: { enum: [float32, bfloat16] }

@@ -44,12 +44,12 @@ def write_catalog(run: Run, converted: Iterable[str], allowance: _sql.Allowance)
     problems.extend(problem for batch in batches for problem in batch["problems"])
     parts = [part for batch in batches for part in batch["parts"]]
     if not parts:
-        raise _nothing_readable(run, problems)
+        return _write_empty_catalog(run, problems)
 
     with _sql.database(allowance) as db:
         placement = place(db, parts)
         if not placement.digests:
-            raise _nothing_readable(run, problems)
+            return _write_empty_catalog(run, problems)
         db.export("catalog/row_numbers", run.placement, "FORMAT parquet, ROW_GROUP_SIZE 2048")
 
     keys = sorted(placement.digests.keys() - {_layout.UNPLACED}, key=_layout.numbers_of)
@@ -68,6 +68,17 @@ def write_catalog(run: Run, converted: Iterable[str], allowance: _sql.Allowance)
         problems=problems.rows(),
     )
     _atomic.write_json(run.catalog, asdict(catalog))
+    return None
+
+
+def _write_empty_catalog(run: Run, problems: ProblemLog) -> None:
+    """Prompts can be worked on before the first rollout. Sources that can't be read are still a fault."""
+    if not run.prompt_files or any(row["kind"] in LOSSES for row in problems.rows()):
+        raise _nothing_readable(run, problems)
+    _atomic.remove(Path(_layout.COMBINED_TRACE))
+    housekeeping.remove_other_iterations(())
+    _atomic.write_text(run.placement, "")
+    _atomic.write_json(run.catalog, asdict(Catalog([], {}, run.file_counts, 0, 0, problems.rows())))
 
 
 def _marked_times(placement: Placement) -> dict[str, dict[str, float]]:

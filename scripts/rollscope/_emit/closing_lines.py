@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rollscope import _layout
+from rollscope._prompts.wording import counts_line
 
 _SOURCE_NAMES = {
     "app_stats": "app_stats file",
@@ -22,9 +23,14 @@ _AGENT_HEADLINES = {"llm_ms": "LLM call", "env_ms": "tool call"}
 def closing_lines(summary: Mapping[str, Any], settings: Mapping[str, Any]) -> Iterator[str]:
     out_dir = Path(settings["out_dir"])
     files = ", ".join(_counted(count, _SOURCE_NAMES[source]) for source, count in summary["sources"].items())
-    yield f"Read      {files}: {_counted(len(summary['iterations']), 'iteration')}"
-    yield f"Matched   {_matched(summary['requests'])}"
-    yield from _headlines(summary)
+    if summary["requests"]["total"] or "prompts" not in summary:
+        yield f"Read      {files}: {_counted(len(summary['iterations']), 'iteration')}"
+        yield f"Matched   {_matched(summary['requests'])}"
+        yield from _headlines(summary)
+    else:
+        yield "Read      only prompts: the run has no request yet"
+    if "prompts" in summary:
+        yield counts_line(summary["prompts"])
     if summary["problems"]:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in summary["problems"].items())
         yield f"Problems  {counts} (see {_layout.PROBLEMS})"

@@ -16,7 +16,12 @@ FORMAT_VERSION = 1
 
 
 def write_summary(
-    catalog_path: str, facts_paths: Iterable[str], statistics_path: str, summary_path: str, problems_path: str
+    catalog_path: str,
+    facts_paths: Iterable[str],
+    statistics_path: str,
+    prompt_paths: Iterable[str],
+    summary_path: str,
+    problems_path: str,
 ) -> None:
     catalog = Catalog.read(catalog_path)
     statistics = _atomic.read_json(statistics_path)
@@ -27,6 +32,11 @@ def write_summary(
         log.extend(facts["problems"])
         tallies[facts["key"]] = facts["tally"]
     log.extend(matching_problems(tallies))
+    skipped = sum(problem["count"] for problem in log.rows() if problem["kind"] in SKIPPED_RECORDS)
+    prompts: dict[str, Any] = {}
+    for facts in map(_atomic.read_json, prompt_paths):
+        log.extend(facts["problems"])
+        prompts |= facts["summary"]
     problems = log.rows()
 
     problem_counts: Counter[str] = Counter()
@@ -39,7 +49,7 @@ def write_summary(
     summary: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "sources": catalog.file_counts,
-        "records": _reconciliation(catalog, totals, problem_counts),
+        "records": _reconciliation(catalog, totals, skipped),
         "requests": {
             "total": totals["requests"],
             "by_status": statistics["by_status"],
@@ -55,13 +65,14 @@ def write_summary(
             for key in catalog.iteration_keys
         ],
     }
-    _write_problems(problems, problems_path)
+    if prompts:
+        summary["prompts"] = prompts
+    write_problems(problems, problems_path)
     _atomic.write_json(summary_path, summary, indent=1)
 
 
-def _reconciliation(catalog: Catalog, totals: Counter[str], problem_counts: Counter[str]) -> dict[str, int]:
+def _reconciliation(catalog: Catalog, totals: Counter[str], skipped: int) -> dict[str, int]:
     """`read` is counted by the readers and the rest by the join, so a lost record would show."""
-    skipped = sum(problem_counts[kind] for kind in SKIPPED_RECORDS)
     return {
         "read": catalog.record_count + skipped,
         "requests": totals["requests"],
@@ -71,7 +82,7 @@ def _reconciliation(catalog: Catalog, totals: Counter[str], problem_counts: Coun
     }
 
 
-def _write_problems(problems: Sequence[Problem], path: str) -> None:
+def write_problems(problems: Sequence[Problem], path: str) -> None:
     with (
         _atomic.replacing(path) as partial,
         partial.open("w", encoding="utf-8", errors="replace", newline="") as file,

@@ -58,9 +58,8 @@ def make_batches(
     for source, files in sources.items():
         for file in files:
             if file.path not in cuts:
-                size = file.size * (_GZIP_RATIO if file.path.endswith(".gz") else 1)
                 piece = Piece(source, file.path, file.name)
-                groups[source, _group(source, file)].append((piece, size, file.version))
+                groups[source, _group(source, file)].append((piece, unzipped_size(file), file.version))
                 continue
             start = 0
             for stop, checksum in cuts[file.path].checksums:
@@ -74,6 +73,10 @@ def make_batches(
         name = f"{source}-{digest(members, zone, code_digest)}"
         batches[name] = Batch([piece for piece, _, _ in members], sum(size for _, size, _ in members), zone)
     return batches
+
+
+def unzipped_size(file: SourceFile) -> int:
+    return file.size * (_GZIP_RATIO if file.path.endswith(".gz") else 1)
 
 
 def _group(source: str, file: SourceFile) -> str:

@@ -7,11 +7,12 @@ from typing import Any
 
 from rollscope import _atomic, _layout
 from rollscope._sql import Allowance
-from rollscope._workflow.batches import PIECE_BYTES, Batch
+from rollscope._workflow.batches import PIECE_BYTES, Batch, unzipped_size
 from rollscope._workflow.run import Run
 
 _MB = 1 << 20
 _BASE_MEMORY_MB = 600  # Snakemake, pandas, Arrow and an idle DuckDB take half of it
+STREAMING_MEMORY_MB = _BASE_MEMORY_MB + 400
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,11 @@ def of_iteration(key: str) -> Needs:
 def of_run(run: Run) -> Needs:
     size_mb = run.size / _MB
     return Needs(2, _BASE_MEMORY_MB + math.ceil(size_mb / 4), 5 + math.ceil(size_mb / 500))
+
+
+def of_prompts(run: Run) -> Needs:
+    size_mb = sum(unzipped_size(file) for file in run.prompt_files.values()) / _MB
+    return Needs(1, STREAMING_MEMORY_MB + math.ceil(min(4 * size_mb, 16_000)), 5 + math.ceil(size_mb / 200))
 
 
 def allowance(threads: int, resources: Any) -> Allowance:

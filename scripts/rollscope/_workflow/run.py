@@ -10,7 +10,10 @@ from rollscope import _atomic, _layout
 from rollscope._errors import RollscopeError
 from rollscope._problems import Problem
 from rollscope._workflow.batches import Batch, Cuts
+from rollscope._workflow.discovery import SourceFile
 from rollscope._workflow.stamps import digest
+
+_REPLACED = "a later run on this out_dir has replaced the one that submitted this job."
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Run:
     batches: dict[str, Batch]
     cuts: dict[str, Cuts]
     problems: list[Problem]  # met while searching
+    prompt_files: dict[str, SourceFile]  # by a digest of all that a file's strings depend on
 
     @property
     def out_dir(self) -> str:
@@ -39,13 +43,22 @@ class Run:
         return _layout.PLACEMENT.format(digest=self._digest)
 
     @property
+    def prompt_facts(self) -> str:
+        return _layout.PROMPT_FACTS.format(digest=digest([*self.prompt_files], self.settings["null_prompt"]))
+
+    @property
     def _digest(self) -> str:
-        return digest(list(self.batches), self.problems)
+        return digest(list(self.batches), self.problems, self.code_digest)
 
     def batch(self, name: str) -> Batch:
         if name not in self.batches:
-            raise RollscopeError("a later run on this out_dir has replaced the one that submitted this job.")
+            raise RollscopeError(_REPLACED)
         return self.batches[name]
+
+    def prompt_file(self, name: str) -> SourceFile:
+        if name not in self.prompt_files:
+            raise RollscopeError(_REPLACED)
+        return self.prompt_files[name]
 
     def save(self) -> None:
         _atomic.write_text(_layout.SNAPSHOT, json.dumps(msgspec.to_builtins(self)))

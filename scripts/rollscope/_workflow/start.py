@@ -13,6 +13,8 @@ import msgspec
 from rollscope import _atomic, _layout
 from rollscope._errors import RollscopeError
 from rollscope._problems import ProblemLog
+from rollscope._prompts import files as prompt_files
+from rollscope._prompts.housekeeping import remove_stale
 from rollscope._workflow import batches, console, discovery, housekeeping, stamps
 from rollscope._workflow.run import Run
 from rollscope._workflow.settings import Settings, resolve
@@ -39,15 +41,16 @@ def open_run(config: Mapping[str, Any], workflow: Any) -> Run:
         # Snakemake would print any other exception with its frames.
         sys.exit(f"rollscope: {error}")
     if not workflow.output_settings.dryrun:
+        remove_stale(run)
         console.take_over(run, is_verbose=workflow.output_settings.verbose)
     return run
 
 
 def find_sources(settings: Settings, problems: ProblemLog) -> dict[str, list[discovery.SourceFile]]:
-    """The run's sources. It must have some, and none where the outputs go."""
+    """The run's sources. It must have some or prompts, and none where the outputs go."""
     sources = discovery.find_sources(settings, problems)
     files = [file for files in sources.values() for file in files]
-    if not files:
+    if not files and not prompt_files.find(settings, ProblemLog()):
         causes = "".join(f" {problem['file']}: {problem['message']}" for problem in problems.rows()[:1])
         raise RollscopeError(
             f"found nothing to read in {settings['run_dir']}. A run has app_stats_iter_*.json, "
@@ -74,6 +77,7 @@ def create_out_dir(settings: Settings) -> None:
 def _start(settings: Settings) -> Run:
     problems = ProblemLog()
     sources = find_sources(settings, problems)
+    prompts = prompt_files.find(settings, problems)
     create_out_dir(settings)
     os.chdir(settings["out_dir"])
     _lock(settings["out_dir"])
@@ -88,6 +92,7 @@ def _start(settings: Settings) -> Run:
         batches=batches.make_batches(sources, cuts, settings["log_timezone"], code_digest),
         cuts=cuts,
         problems=problems.rows(),
+        prompt_files=prompt_files.by_digest(prompts, settings, code_digest),
     )
     housekeeping.recover(run)
     stamps.renew_settings(settings)

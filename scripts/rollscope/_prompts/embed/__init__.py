@@ -1,0 +1,1 @@
+"""The target text_table. Only `encoder` needs PyTorch to be imported."""

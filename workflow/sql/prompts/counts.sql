@@ -1,0 +1,3 @@
+-- One row for all the prompt files. The null prompt counts only where a file has it.
+SELECT sum(row_count) AS "rows", sum(count) AS strings, count(*) AS "distinct"
+FROM text_counts
