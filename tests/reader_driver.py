@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from rollscope._convert.reading import Context, Piece
-from rollscope._convert.records import conform
+from rollscope._convert.records import SCHEMA, padded, typed
 from rollscope._problems import ProblemLog
 
 
@@ -39,7 +39,7 @@ def read(source, path, content=None, **options):
     rows = [
         {name: value for name, value in row.items() if value is not None}
         for table in tables(source, path, problems, **options)
-        for row in conform(table).to_pylist()
+        for row in padded(typed(table), SCHEMA.names).to_pylist()
     ]
     for problem in problems.rows():
         assert problem["file"] == path.name

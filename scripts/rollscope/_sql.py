@@ -17,6 +17,13 @@ from rollscope import _atomic, _layout, _pipeline_files
 Row = dict[str, Any]
 
 PARQUET = "FORMAT parquet"
+_ROWS_PER_BATCH = 2048
+
+# On one iteration's rows these take longer to plan than they save.
+_COSTLY_OPTIMIZERS = (
+    "statistics_propagation,compressed_materialization,common_subplan,join_filter_pushdown,"
+    "late_materialization,join_elimination,window_self_join,top_n_window_elimination"
+)
 
 # The rest of a job's memory is for Python, Arrow and what DuckDB does not count.
 _DUCKDB_SHARE_OF_MEMORY = 0.5
@@ -47,6 +54,7 @@ class Database:
 
     def store(self, name: str, rows: pa.Table) -> None:
         """Copy Arrow rows into a table, which is quicker to query many times, and can be updated."""
+        self._connection.unregister(name)
         self._connection.register("stored_rows", rows)
         self._connection.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM stored_rows")
         self._connection.unregister("stored_rows")
@@ -87,6 +95,9 @@ class Database:
     def arrow(self, name: str, /, **parameters: object) -> pa.Table:
         return self._connection.execute(text(name), parameters).to_arrow_table()
 
+    def batches(self, name: str, /, **parameters: object) -> pa.RecordBatchReader:
+        return self._connection.execute(text(name), parameters).to_arrow_reader(_ROWS_PER_BATCH)
+
     def export(self, name: str, path: str | Path, options: str = PARQUET, /, **parameters: object) -> None:
         """Write the result of a file, with the options of DuckDB's COPY."""
         self._copy(f"(\n{text(name)}\n)", path, options, parameters)
@@ -116,6 +127,7 @@ def _take_instance() -> duckdb.DuckDBPyConnection:
             "autoinstall_known_extensions": False,
             "enable_external_file_cache": False,
             "python_enable_replacements": False,
+            "disabled_optimizers": _COSTLY_OPTIMIZERS,
         }
     )
     instance.execute(text("macros"))

@@ -105,7 +105,7 @@ class Result:
             for start, stop in itertools.pairwise([0, *cuts, None]):
                 piece = Piece("log", str(path), path.name, start, stop)
                 for table in log.read(piece, Context(log_of_problems, timezone)):
-                    records.conform(table).validate(full=True)
+                    records.typed(table).validate(full=True)
                     found += table.to_pylist()
         except (EOFError, OSError) as error:
             self.error = error

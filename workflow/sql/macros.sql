@@ -1,7 +1,7 @@
 -- Expressions that several files share.
 
 -- Ticks are rounded once and subtracted as integers, so that neighbouring slices never overlap.
-CREATE MACRO micros(tick) AS CAST(round(tick * 1e6) AS BIGINT);
+CREATE MACRO micros(tick) AS CAST(tick * 1e6 AS BIGINT);
 
 -- NULL unless both ticks are known and in order.
 CREATE MACRO elapsed_s(first_tick, last_tick) AS
@@ -14,16 +14,18 @@ CREATE MACRO step_id(app_id, step) AS app_id || '--' || step;
 
 -- A request id without what vLLM's front end puts before it.
 CREATE MACRO without_prefix(id) AS CASE
-    WHEN starts_with(id, 'cmpl-') THEN id[6:]
-    WHEN starts_with(id, 'chatcmpl-') THEN id[10:]
-    ELSE regexp_replace(id, '^\d+_(chat)?cmpl-', '')
+    WHEN starts_with(id, 'cmpl-') THEN right(id, -5)
+    WHEN starts_with(id, 'chatcmpl-') THEN right(id, -9)
+    WHEN contains(id, 'cmpl-') THEN regexp_replace(id, '^\d+_(chat)?cmpl-', '')
+    ELSE id
 END;
 
--- Spreadsheets run a cell that starts like a formula.
-CREATE MACRO as_cell(text) AS
-    CASE WHEN chr(ascii(text)) IN ('=', '+', '-', '@', chr(9), chr(13)) THEN '''' || text ELSE text END;
-
--- Clamp an instant. An unknown instant stays unknown, and an unknown limit does not bind.
+-- An unknown instant stays unknown, and an unknown limit does not bind.
 CREATE MACRO not_before(instant, earliest) AS CASE WHEN instant < earliest THEN earliest ELSE instant END;
-CREATE MACRO held(instant, earliest, latest) AS
-    CASE WHEN instant < earliest THEN earliest WHEN instant > latest THEN latest ELSE instant END;
+
+-- greatest and least skip NULL; this keeps an unknown unknown.
+CREATE MACRO if_known(witness, value) AS CASE WHEN witness IS NOT NULL THEN value END;
+
+-- Values as JSON text.
+CREATE MACRO json_text(text) AS coalesce(CAST(to_json(text) AS VARCHAR), 'null');
+CREATE MACRO json_number(number) AS coalesce(CAST(number AS VARCHAR), 'null');

@@ -2,22 +2,24 @@
 
 import importlib
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rollscope import _atomic, _layout, _sql
+from rollscope import _atomic, _layout, _parquet, _sql
 from rollscope._convert import records
 from rollscope._convert.reading import Context, Piece, Reader, UnreadableError
 from rollscope._problems import ProblemLog
 from rollscope._workflow.batches import Batch
 
-# A join reads whole row groups and the footer of each part, so both are kept small.
-_PARTS = "FORMAT parquet, ROW_GROUP_SIZE 8192, ROW_GROUPS_PER_FILE 8"
-
-_PARSED = records.SCHEMA.append(pa.field("source", pa.string())).append(pa.field("file", pa.string()))
+_ROWS_IDENTIFIED_AT_ONCE = 20_000
+# Sorting by time puts an iteration's rows together. A join reads whole row groups and the
+# footer of each part, so both are small.
+_BYTES_SORTED_AT_ONCE = 160 << 20
+_ROWS_PER_PART = 32_768
+_ROWS_PER_GROUP = 4096
 
 
 def convert(batch: Batch, output: str, allowance: _sql.Allowance) -> None:
@@ -25,26 +27,24 @@ def convert(batch: Batch, output: str, allowance: _sql.Allowance) -> None:
     context = Context(ProblemLog(), batch.timezone, allowance)
     folder = Path(_layout.CONVERTED_PARTS.format(batch=Path(output).stem))
     _atomic.remove(folder)
+    parts: list[str] = []
     record_count = 0
-
-    def parsed() -> Iterator[pa.RecordBatch]:
-        nonlocal record_count
-        for piece in batch.pieces:
-            for table in _read(piece, context):
-                record_count += table.num_rows
-                yield from _labelled(table, piece).to_batches()
-
     with _sql.database(allowance) as db:
-        db.register("parsed", pa.RecordBatchReader.from_batches(_PARSED, parsed()))
-        db.export("convert/records", folder, _PARTS)
-    parts = sorted(str(part) for part in folder.iterdir()) if record_count else []
+        parsed = (_labelled(table, piece) for piece in batch.pieces for table in _read(piece, context))
+        identified = (_identified(db, table) for table in _gathered(parsed, len, _ROWS_IDENTIFIED_AT_ONCE))
+        for run in _gathered(identified, pa.Table.get_total_buffer_size, _BYTES_SORTED_AT_ONCE):
+            record_count += run.num_rows
+            for part in _sorted_parts(run):
+                parts.append(str(folder / f"{len(parts)}.parquet"))
+                _parquet.write(part, parts[-1], _ROWS_PER_GROUP)
+            del run  # before the next is gathered
     _atomic.write_json(output, {"parts": parts, "records": record_count, "problems": context.problems.rows()})
 
 
 def _read(piece: Piece, context: Context) -> Iterator[pa.Table]:
     read: Reader = importlib.import_module(f"rollscope._convert.readers.{piece.source}").read
     try:
-        yield from read(piece, context)
+        yield from filter(len, read(piece, context))
     except UnreadableError as error:
         context.problems.add("unreadable_file", piece.name, str(error))
     except (OSError, EOFError, zlib.error) as error:
@@ -53,9 +53,41 @@ def _read(piece: Piece, context: Context) -> Iterator[pa.Table]:
 
 
 def _labelled(table: pa.Table, piece: Piece) -> pa.Table:
-    table = records.conform(table)
-    # Each piece counts its episodes from 0, and the catalog tells them apart by file and episode.
-    episodes = pc.add(table["episode"], piece.start)
-    table = table.set_column(records.SCHEMA.get_field_index("episode"), "episode", episodes)
-    table = table.append_column("source", pa.repeat(piece.source, table.num_rows))
-    return table.append_column("file", pa.repeat(piece.name, table.num_rows))
+    columns = dict(zip(table.column_names, records.typed(table).columns, strict=True))
+    if "episode" in columns:
+        # Each piece counts its episodes from 0, and the catalog tells them apart by file and episode.
+        columns["episode"] = pc.add(columns["episode"], piece.start)
+    for name, label in (("source", piece.source), ("file", piece.name)):
+        columns[name] = pa.repeat(label, len(table))
+    return pa.table(columns)
+
+
+def _gathered(
+    tables: Iterator[pa.Table], size_of: Callable[[pa.Table], int], size: int
+) -> Iterator[pa.Table]:
+    """The tables, joined into ones of at least `size`."""
+    while True:
+        gathered, total = [], 0
+        while total < size and (table := next(tables, None)) is not None:
+            gathered.append(table)
+            total += size_of(table)
+        if not gathered:
+            return
+        yield pa.concat_tables(gathered, promote_options="default")
+
+
+def _identified(db: _sql.Database, table: pa.Table) -> pa.Table:
+    table = records.without_unset(table.combine_chunks())
+    # With every column there, a record's hash does not depend on its neighbours.
+    names = [*records.SCHEMA.names, "source"]
+    db.register("parsed", records.padded(table, names).select(names))
+    identities = db.arrow("convert/identities")
+    columns = {name: source[name] for source in (table, identities) for name in source.column_names}
+    return pa.table({name: column for name, column in columns.items() if column.null_count < len(table)})
+
+
+def _sorted_parts(run: pa.Table) -> Iterator[pa.Table]:
+    order = pc.sort_indices(records.padded(run, records.ALWAYS_STORED)["tick"])
+    run = run.combine_chunks()
+    for start in range(0, len(run), _ROWS_PER_PART):
+        yield records.padded(run.take(order[start : start + _ROWS_PER_PART]), records.ALWAYS_STORED)

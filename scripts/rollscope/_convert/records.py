@@ -13,10 +13,13 @@
 | canceled, reward | log | that line of a trajectory |
 | begin_marker, end_marker, step_marker | log | iteration markers; a begin marker's number is k, not k - 1 |
 
-Unknown is NULL. A tick or a length of 0 may be left as it is: convert/records.sql makes it NULL.
+Unknown is NULL. A tick or a length of 0 may be left as it is: the convert job makes it NULL.
 """
 
+from collections.abc import Iterable
+
 import pyarrow as pa
+import pyarrow.compute as pc
 
 _TEXT, _NUMBER, _INTEGER = pa.string(), pa.float64(), pa.int64()
 
@@ -79,14 +82,54 @@ SCHEMA = pa.schema(
 )
 
 
-def conform(table: pa.Table) -> pa.Table:
-    """A reader's table with every column of SCHEMA."""
-    if unknown := set(table.column_names) - set(SCHEMA.names):
-        raise ValueError(f"not columns of records: {sorted(unknown)}")
-    columns = [
-        table[field.name].cast(field.type)
-        if field.name in table.column_names
-        else pa.nulls(table.num_rows, field.type)
-        for field in SCHEMA
+# As the convert job stores them: convert/identities.sql explains what it adds.
+STORED = pa.schema(
+    [
+        *SCHEMA,
+        *((name, _TEXT) for name in ("source", "file", "opaque_id", "match_key", "alias")),
+        *((name, _INTEGER) for name in ("retry", "sample")),
+        *((name, _NUMBER) for name in ("tick", "last_tick")),
+        ("row_hash", pa.uint64()),
     ]
-    return pa.Table.from_arrays(columns, schema=SCHEMA)
+)
+
+# The catalog reads these from every part. Other columns are stored only where they have a value.
+ALWAYS_STORED = (
+    *(
+        "source",
+        "file",
+        "kind",
+        "app_id",
+        "step",
+        "raw_id",
+        "match_key",
+        "alias",
+        "row_hash",
+        "tick",
+        "last_tick",
+    ),
+    *("iteration", "episode", "position", "assumed_zone", "logged_tick", "rollout_s", "train_step_s"),
+)
+
+_UNSET = {"raw_id": "", "app_id": ""} | dict.fromkeys((*TICKS, "end_time", "prompt_len", "output_len"), 0)
+
+
+def typed(table: pa.Table) -> pa.Table:
+    """A reader's table in the types of SCHEMA. Raises KeyError for a column that is not there."""
+    return table.cast(pa.schema([SCHEMA.field(name) for name in table.column_names]))
+
+
+def without_unset(table: pa.Table) -> pa.Table:
+    """Writers put 0 or an empty text for a value that they don't have."""
+    for index, name in enumerate(table.column_names):
+        if name in _UNSET:
+            column = table[name]
+            table = table.set_column(index, name, pc.if_else(pc.equal(column, _UNSET[name]), None, column))
+    return table
+
+
+def padded(table: pa.Table, names: Iterable[str]) -> pa.Table:
+    """The table with NULL for those of the named columns of STORED that it lacks."""
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    missing = {name: pa.nulls(len(table), STORED.field(name).type) for name in names if name not in columns}
+    return pa.table(columns | missing)

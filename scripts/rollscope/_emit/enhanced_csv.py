@@ -4,19 +4,48 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
 from rollscope import _atomic, _layout
-from rollscope._sql import Database
+from rollscope._emit.cells import as_cells
+
+# The legacy analyser's 24 columns in its order, then ours.
+_COLUMNS = (
+    *("request_id", "app_id", "address", "start_time", "end_time", "duration_seconds", "duration_ms"),
+    *("add_tick", "schedule_tick", "prefill_done_tick", "finish_tick", "prompt_len", "output_len"),
+    *("total_tokens", "tpot_seconds", "tpot_ms", "tpot_category", "queue_ms", "prefill_ms", "decode_ms"),
+    *("e2e_ms", "tokens_per_second", "original_request_key", "file_source"),
+    *("iteration", "attempt", "step", "status", "ttft_ms", "llm_ms", "env_ms"),
+)
+_FROM_THE_INPUT = ("request_id", "app_id", "address", "original_request_key", "file_source")
+LEGACY_NAMES = {
+    "queue_ms": "add_to_schedule_ms",
+    "prefill_ms": "schedule_to_prefill_ms",
+    "decode_ms": "prefill_to_finish_ms",
+    "e2e_ms": "total_execution_ms",
+}
 
 
-def write_part(db: Database, key: str) -> None:
-    requests = _layout.REQUESTS.format(key=key)
-    db.export("emit/enhanced_csv", _layout.CSV_PART.format(key=key), "FORMAT csv", requests=requests)
+def write_part(key: str) -> None:
+    with pq.ParquetFile(_layout.REQUESTS.format(key=key), pre_buffer=False) as requests:
+        table = requests.read(_COLUMNS, use_threads=False)
+    table = pa.table(
+        {name: as_cells(table[name]) if name in _FROM_THE_INPUT else table[name] for name in _COLUMNS}
+    )
+    with _atomic.replacing(_layout.CSV_PART.format(key=key)) as partial:
+        try:
+            pyarrow.csv.write_csv(
+                table, partial, pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+            )
+        except pa.ArrowInvalid:  # a text needs quotes, and Arrow gives them to all or to none
+            pyarrow.csv.write_csv(table, partial, pyarrow.csv.WriteOptions(include_header=False))
 
 
 def concatenate(parts: Iterable[str], output: str) -> None:
     with _atomic.replacing(output) as partial, partial.open("wb") as whole:
-        for index, path in enumerate(parts):
+        whole.write(",".join(LEGACY_NAMES.get(name, name) for name in _COLUMNS).encode() + b"\n")
+        for path in parts:
             with Path(path).open("rb") as part:
-                if index:
-                    part.readline()  # the header
                 shutil.copyfileobj(part, whole, 1 << 20)

@@ -7,4 +7,4 @@ from rollscope._emit import enhanced_csv, trace
 def emit_iteration(key: str, allowance: _sql.Allowance) -> None:
     with _sql.database(allowance) as db:
         trace.write(db, key)
-        enhanced_csv.write_part(db, key)
+    enhanced_csv.write_part(key)

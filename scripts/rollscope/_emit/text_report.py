@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from rollscope import _atomic
+from rollscope._emit.enhanced_csv import LEGACY_NAMES
 
 # The Chinese headings and labels are those of the legacy report, which people's scripts look for.
 _WORDS = {
@@ -43,11 +44,6 @@ _WORDS = {
         "Only requests with a TPOT count. A busier engine has a higher TPOT without being slower.",
         "仅统计有TPOT的请求。并发更高的引擎TPOT更高，但不一定更慢。",
     ),
-}
-_PHASES = {
-    "queue_ms": "add_to_schedule_ms",
-    "prefill_ms": "schedule_to_prefill_ms",
-    "decode_ms": "prefill_to_finish_ms",
 }
 
 _Words = Mapping[str, str]
@@ -90,8 +86,10 @@ def _tpot(words: _Words, statistics: _Figures, total: int) -> Iterator[str]:
 def _phases(words: _Words, metrics: _Figures) -> Iterator[str]:
     row = "{:<25} {:<10} {:<10} {}".format
     yield from (row(*words["phase_columns"].split("|")), "-" * 60)
-    for metric, label in _PHASES.items():
-        yield row(label, *(_number(metrics[metric][figure]) for figure in ("mean", "p50", "p95")))
+    for metric in ("queue_ms", "prefill_ms", "decode_ms"):
+        yield row(
+            LEGACY_NAMES[metric], *(_number(metrics[metric][figure]) for figure in ("mean", "p50", "p95"))
+        )
 
 
 def _throughput(words: _Words, statistics: _Figures) -> Iterator[str]:

@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+import msgspec
+import pyarrow as pa
+
 from rollscope import _atomic, _layout
 from rollscope._catalog.catalog import Catalog
 from rollscope._errors import RollscopeError
@@ -9,27 +12,35 @@ from rollscope._sql import Database
 from rollscope._workflow.settings import picked_ranges
 
 _OPEN, _BETWEEN, _CLOSE = b"[\n", b",\n", b"\n]\n"
-_AS_ARRAY = (
-    "FORMAT csv, HEADER false, QUOTE '', ESCAPE '', "
-    f"PREFIX '{_OPEN.decode()}', NEW_LINE '{_BETWEEN.decode()}', SUFFIX '{_CLOSE.decode()}'"
-)
 _PIDS_PER_ATTEMPT = 1_000_000
 
 
 def write(db: Database, key: str) -> None:
     iteration, attempt = _layout.numbers_of(key)
-    analysis = _atomic.read_json(_layout.FACTS.format(key=key))["analysis"]
-    db.export(
+    # It must not depend on other iterations, and Perfetto keeps pid 0 for the kernel.
+    pid = (iteration or _PIDS_PER_ATTEMPT) + (attempt - 1) * _PIDS_PER_ATTEMPT
+    name = f"Iteration {iteration}" + (f" (attempt {attempt})" if attempt > 1 else "")
+    events = db.batches(
         "emit/trace_events",
-        _layout.TRACE.format(key=key),
-        _AS_ARRAY,
         timeline=_layout.TIMELINE.format(key=key),
         engine_load=_layout.ENGINE_LOAD.format(key=key),
-        # It must not depend on other iterations, and Perfetto keeps pid 0 for the kernel.
-        pid=(iteration or _PIDS_PER_ATTEMPT) + (attempt - 1) * _PIDS_PER_ATTEMPT,
-        process_name=f"Iteration {iteration}" + (f" (attempt {attempt})" if attempt > 1 else ""),
-        critical_app_id=analysis.get("critical_app_id"),
+        pid=pid,
+        critical_app_id=_atomic.read_json(_layout.FACTS.format(key=key))["analysis"].get("critical_app_id"),
     )
+    with _atomic.replacing(_layout.TRACE.format(key=key)) as partial, partial.open("wb") as trace:
+        trace.write(_OPEN)
+        trace.write(
+            msgspec.json.encode({"name": "process_name", "ph": "M", "pid": pid, "args": {"name": name}})
+        )
+        trace.writelines(_end_to_end(batch.column(0)) for batch in events)
+        trace.write(_CLOSE)
+
+
+def _end_to_end(texts: pa.StringArray) -> pa.Buffer:
+    """Arrow already stores texts one after another, so this costs no copy."""
+    _, offsets, characters = texts.buffers()
+    bounds = memoryview(offsets).cast("B").cast("i")
+    return characters[bounds[texts.offset] : bounds[texts.offset + len(texts)]]
 
 
 def combine(catalog: str, output: str, combined_iterations: int | str | list[int | str] | None) -> None:

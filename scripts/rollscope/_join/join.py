@@ -3,22 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from rollscope import _atomic, _layout, _sql
+from rollscope import _atomic, _layout, _parquet, _sql
 from rollscope._analyse.iteration import analyse
 from rollscope._emit import enhanced_csv
 from rollscope._join.problems import describe_problems
+from rollscope._join.records import read_records
 
 
 def join(key: str, placement: str, settings: Mapping[str, Any], allowance: _sql.Allowance) -> None:
     with _sql.database(allowance) as db:
         facts = _write_requests(db, key, placement, *_layout.numbers_of(key))
         db.create("join/outcomes")
-        db.create("join/timeline")
-        db.save("timeline", _layout.TIMELINE.format(key=key))
+        timeline = db.arrow("join/timeline")
+        db.store("timeline", timeline)
+        _parquet.write(timeline, _layout.TIMELINE.format(key=key))
         facts["analysis"] = analyse(db, key, settings)
     _atomic.write_json(_layout.FACTS.format(key=key), facts)
 
@@ -27,27 +25,23 @@ def join_unplaced(placement: str, allowance: _sql.Allowance) -> None:
     """Requests of no iteration are in the table and the CSV, and have no trace or analysis."""
     with _sql.database(allowance) as db:
         facts = _write_requests(db, _layout.UNPLACED, placement, None, None)
-        enhanced_csv.write_part(db, _layout.UNPLACED)
+    enhanced_csv.write_part(_layout.UNPLACED)
     _atomic.write_json(_layout.FACTS.format(key=_layout.UNPLACED), facts)
 
 
 def _write_requests(
     db: _sql.Database, key: str, placement: str, iteration: int | None, attempt: int | None
 ) -> dict[str, Any]:
-    parts = db.arrow("join/row_numbers", placement=placement, key=key)
-    db.store(
-        "records", pa.concat_tables(map(_read_rows, parts["path"].to_pylist(), parts["rows"].to_numpy()))
-    )
-    for zone_shift in _atomic.read_json(_layout.STAMP.format(key=key))["zone_shifts"]:
-        db.execute("join/shift_zones", **zone_shift)
+    _join_records(db, key, placement)
+    clocks = db.rows("join/clock_offsets")
+    for clock in clocks:
+        if clock["offset_s"]:
+            db.execute("join/set_clock_offset", engine=clock["engine"], offset_s=clock["offset_s"])
 
-    db.create("join/agent_requests")
-    db.execute("join/estimate_ticks")
-    for step in ("engine_aliases", "engine_requests", "pairs", "joined", "clock_offsets", "measured"):
-        db.create(f"join/{step}")
-    db.export("join/requests", _layout.REQUESTS.format(key=key), iteration=iteration, attempt=attempt)
-
-    clocks = db.table("clock_offsets")
+    measured = db.arrow("join/measured", iteration=iteration, attempt=attempt)
+    db.register("measured", measured)
+    published = measured.select(range(measured.column_names.index("request_no")))
+    _parquet.write(published, _layout.REQUESTS.format(key=key))
     return {
         "key": key,
         "tally": db.rows("join/tally")[0],
@@ -56,10 +50,27 @@ def _write_requests(
     }
 
 
-def _read_rows(path: str, rows: np.ndarray[Any, Any]) -> pa.Table:
-    """The given rows, in rising order, reading only the row groups from the first to the last."""
-    with pq.ParquetFile(path) as part:
-        ends = np.cumsum([part.metadata.row_group(group).num_rows for group in range(part.num_row_groups)])
-        first, last = np.searchsorted(ends, rows[[0, -1]], side="right")
-        table = part.read_row_groups(range(first, last + 1), use_threads=False)
-    return table.take(rows - (ends[first - 1] if first else 0))
+def _join_records(db: _sql.Database, key: str, placement: str) -> None:
+    """Make the table `joined`. The rarer cases first rewrite `records`, so that one GROUP BY serves all."""
+    records = read_records(db, key, placement)
+    db.register("records", records)
+    oddities = db.rows("join/oddities")[0]
+    has_totals = oddities.pop("has_totals")
+    zone_shifts = _atomic.read_json(_layout.STAMP.format(key=key))["zone_shifts"]
+    if zone_shifts or any(oddities.values()):
+        db.store("records", records)
+    for zone_shift in zone_shifts:
+        db.execute("join/shift_zones", **zone_shift)
+    if oddities["has_repeated_steps"]:
+        db.execute("join/number_sends")
+    if oddities["needs_pairing"]:
+        for step in ("agent_sends", "engine_aliases", "engine_requests", "pairs"):
+            db.create(f"join/{step}")
+        db.execute("join/replace_engine_records")
+    if oddities["has_rival_engine_ticks"]:
+        db.execute("join/drop_rival_ticks")
+
+    db.create("join/joined")
+    db.execute("join/name_engines")
+    if has_totals:
+        db.execute("join/estimate_ticks")

@@ -2,7 +2,7 @@
 -- A request can't reach the engine before it was sent, nor finish after its reply came.
 WITH calls AS (
     SELECT
-        *,
+        engine, prefill_engine, is_disaggregated, add_tick, decode_add_tick, prefill_done_tick, finish_tick,
         coalesce(route_tick, CASE WHEN NOT is_estimated THEN vllm_start_tick END) AS sent_tick,
         coalesce(CASE WHEN NOT is_estimated THEN least(vllm_end_tick, env_start_tick) END, router_end_tick) AS reply_tick
     FROM joined

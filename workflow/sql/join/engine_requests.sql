@@ -37,7 +37,7 @@ sends AS (
 
 agent_calls AS (
     SELECT match_key, count(*) AS calls
-    FROM agent_requests SEMI JOIN compound_keys USING (match_key)
+    FROM agent_sends SEMI JOIN compound_keys USING (match_key)
     GROUP BY match_key
 ),
 

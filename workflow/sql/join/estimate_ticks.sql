@@ -1,7 +1,7 @@
 -- Give ticks to the calls of which the log has only the duration: each is placed backwards from the
 -- trajectory's next known tick, or else from its totals line.
 WITH incomplete AS (
-    SELECT app_id FROM agent_requests
+    SELECT app_id FROM joined
     WHERE (llm_s IS NOT NULL AND vllm_start_tick IS NULL) OR (env_s IS NOT NULL AND env_start_tick IS NULL)
 ),
 
@@ -10,7 +10,7 @@ intervals AS (
         {is_env: false, start_tick: vllm_start_tick, duration_s: llm_s, known_tick: coalesce(vllm_start_tick, route_tick)},
         {is_env: true, start_tick: env_start_tick, duration_s: env_s, known_tick: env_start_tick}
     ], recursive := true)
-    FROM agent_requests SEMI JOIN incomplete USING (app_id)
+    FROM joined SEMI JOIN incomplete USING (app_id)
 ),
 
 -- Seconds without ticks from this interval to the trajectory's end.
@@ -41,7 +41,7 @@ estimates AS (
     GROUP BY ALL
 )
 
-UPDATE agent_requests AS request SET
+UPDATE joined AS request SET
     vllm_start_tick = coalesce(llm_start_tick, vllm_start_tick),
     vllm_end_tick = coalesce(llm_start_tick + llm_s, vllm_end_tick),
     env_start_tick = coalesce(tool_start_tick, env_start_tick),

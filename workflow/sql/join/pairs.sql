@@ -1,12 +1,6 @@
 -- One row per agent request that has an engine request. Where an id was sent many times, time decides.
 WITH agent AS (
-    SELECT
-        match_key,
-        rowid AS agent_row,
-        agent_hash,
-        coalesce(route_tick, vllm_start_tick) AS start_tick,
-        coalesce(vllm_end_tick, router_end_tick) AS end_tick
-    FROM agent_requests
+    SELECT match_key, rowid AS agent_row, agent_hash, start_tick, end_tick FROM agent_sends
 ),
 
 engine AS (

@@ -1,18 +1,19 @@
 -- One row per kind of problem and file.
 WITH repeated_ids AS (
-    SELECT app_id, step FROM measured WHERE step IS NOT NULL GROUP BY ALL HAVING count(*) > 1
+    SELECT app_id, step FROM joined WHERE step IS NOT NULL GROUP BY ALL HAVING count(*) > 1
 ),
 
 checked AS (
     SELECT
         request_id, error, agent_file, engine_file,
         was_retried, has_samples, is_in_several_files, is_estimated,
-        status = 'unfinished' AS is_unfinished,
+        timing_source IS NOT NULL AND finish_tick IS NULL AS is_unfinished,
+        finish_tick - (clock_offset_s - prefill_offset_s) AS local_finish_tick,
         repeated_ids.step IS NOT NULL AS is_repeated,
         vllm_end_tick < vllm_start_tick OR env_end_tick < env_start_tick AS agent_runs_backwards,
         least(schedule_tick, prefill_done_tick, local_finish_tick) < add_tick
         OR (local_finish_tick < prefill_done_tick AND output_len > 1) AS engine_runs_backwards
-    FROM measured LEFT JOIN repeated_ids USING (app_id, step)
+    FROM joined LEFT JOIN repeated_ids USING (app_id, step)
 ),
 
 flagged AS (

@@ -10,12 +10,12 @@ sides AS (
     SELECT
         count(*) AS requests,
         CAST(coalesce(sum(records), 0) AS BIGINT) AS request_records,
-        count(*) FILTER (status = 'no_engine_record') AS agent_only,
+        count(*) FILTER (timing_source IS NULL) AS agent_only,
         count(*) FILTER (agent_file IS NULL) AS engine_only,
         count(*) FILTER (timing_source = 'client') AS client_timed,
-        min(request_id) FILTER (status = 'no_engine_record') AS agent_only_example,
+        min(request_id) FILTER (timing_source IS NULL) AS agent_only_example,
         min(original_request_key) FILTER (agent_file IS NULL) AS engine_only_example
-    FROM measured
+    FROM joined
 )
 
 FROM others, sides

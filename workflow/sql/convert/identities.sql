@@ -1,0 +1,61 @@
+-- One row per record of `parsed`, in its order: who it is about, when it is, and a hash of its content.
+WITH ids AS (
+    SELECT
+        source, kind, app_id, step, role, logged_tick,
+        least(end_time, *COLUMNS(name -> name LIKE '%_tick' AND name != 'logged_tick')) AS first_tick,
+        greatest(end_time, *COLUMNS(name -> name LIKE '%_tick' AND name != 'logged_tick')) AS last_tick,
+        -- A spreadsheet may have changed the letter case of a uuid.
+        CASE WHEN source = 'csv' AND raw_id != lower(raw_id) AND regexp_matches(raw_id, '(-[[:xdigit:]]{4}){3}-')
+            THEN lower(raw_id) ELSE raw_id END AS raw_id,
+        -- Where a record stands changes when its file is rewritten, so the hash leaves that out.
+        hash(hash(*COLUMNS(name -> name NOT IN ('position', 'episode')))) AS row_hash
+    FROM parsed
+),
+
+tails AS (
+    SELECT *, split_part(raw_id, '--', -1) AS id_tail FROM ids
+),
+
+-- [<sample>_][chat]cmpl-<app_id>--<step>, then any of -h, -p, -d, -r<retry>, -<index> and -<8 hex>
+spellings AS (
+    SELECT
+        *,
+        strlen(raw_id) > strlen(id_tail) + 2
+        AND regexp_full_match(id_tail, '\d{1,9}(-([hpd]|r\d{1,3}|\d+|[0-9a-f]{8}))*') AS names_a_step,
+        without_prefix(raw_id) AS bare_id
+    FROM tails
+),
+
+id_parts AS (
+    SELECT
+        *,
+        CASE WHEN names_a_step THEN left(bare_id, -strlen(id_tail) - 2) END AS id_app,
+        CASE WHEN names_a_step THEN CAST(split_part(id_tail, '-', 1) AS BIGINT) END AS id_step,
+        CASE WHEN names_a_step AND kind = 'engine' THEN id_tail || '-' END AS marks,
+        CASE WHEN NOT names_a_step THEN bare_id END AS whole_id
+    FROM spellings
+),
+
+identified AS (
+    SELECT * REPLACE (
+        CASE WHEN source = 'csv' THEN coalesce(id_app, app_id) ELSE coalesce(app_id, id_app) END AS app_id,
+        CASE WHEN source = 'steps' THEN step ELSE coalesce(id_step, step) END AS step
+    )
+    FROM id_parts
+)
+
+SELECT
+    app_id,
+    step,
+    CASE WHEN app_id IS NULL OR step IS NULL THEN whole_id END AS opaque_id,
+    CASE WHEN kind = 'engine' OR source = 'steps' OR NOT names_a_step THEN raw_id END AS raw_id,
+    -- Both are NULL where an engine knows the request by this row's app_id and step.
+    CASE WHEN id_app != app_id OR id_step != step THEN step_id(id_app, id_step) ELSE whole_id END AS match_key,
+    coalesce(nullif(id_app, app_id), whole_id) AS alias,
+    CASE WHEN contains(marks, '-p-') THEN 'p' WHEN contains(marks, '-d-') THEN 'd' ELSE role END AS role,
+    CASE WHEN contains(marks, '-r') THEN CAST(regexp_extract(marks, '-r(\d+)', 1) AS BIGINT) END AS retry,
+    CASE WHEN contains(raw_id, '_c') THEN TRY_CAST(regexp_extract(raw_id, '^(\d+)_(chat)?cmpl-', 1) AS BIGINT) END AS sample,
+    coalesce(first_tick, logged_tick) AS tick,
+    coalesce(last_tick, logged_tick) AS last_tick,
+    row_hash
+FROM identified

@@ -1,0 +1,35 @@
+-- Tell apart the records of a step that a source reports more than once: copies from overlapping files
+-- share a `send`, and each request that the step stands for has its own `nth`.
+WITH reports AS (
+    SELECT row_hash, source, kind, role, file, tick, coalesce(step_id(app_id, step), opaque_id) AS step_key
+    FROM records
+    WHERE kind NOT IN ('engine', 'never_sent', 'canceled', 'reward')
+),
+
+repeated_steps AS (
+    SELECT step_key FROM reports GROUP BY step_key, source, kind, role HAVING count(*) > 1
+),
+
+twins AS (
+    SELECT *, dense_rank() OVER (PARTITION BY step_key, source, kind, role, file, tick ORDER BY row_hash) AS twin
+    FROM reports SEMI JOIN repeated_steps USING (step_key)
+),
+
+sends AS (
+    SELECT *, dense_rank() OVER (PARTITION BY step_key, source, kind, role ORDER BY tick, twin) AS send
+    FROM twins
+),
+
+-- Router lines beyond the calls that the agent made are retries of the last.
+calls AS (
+    SELECT
+        row_hash,
+        send,
+        least(send, coalesce(max(send) FILTER (kind IN ('step', 'llm', 'env')) OVER (PARTITION BY step_key), 1)) AS nth
+    FROM sends
+    QUALIFY row_number() OVER (PARTITION BY row_hash ORDER BY send) = 1
+)
+
+UPDATE records SET send = calls.send, nth = calls.nth, was_retried = calls.send > calls.nth
+FROM calls
+WHERE records.row_hash = calls.row_hash
