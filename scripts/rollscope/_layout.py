@@ -9,13 +9,16 @@ UNPLACED = "unplaced"  # the key of the requests that belong to no iteration
 TRACE = "traces/trajectory_trace_iter_{key}.json"
 REQUESTS = "tables/requests/iter_{key}.parquet"
 ENGINES = "tables/engines/iter_{key}.parquet"
-ITERATION_OUTPUTS = (TRACE, REQUESTS, ENGINES)
+TRAJECTORIES = "tables/trajectories/iter_{key}.parquet"
+ITERATION_OUTPUTS = (TRACE, REQUESTS, ENGINES, TRAJECTORIES)
 
 SUMMARY = "summary.json"
 PROBLEMS = "problems.csv"
 ENHANCED_CSV = "request_statistics_enhanced.csv"
 TEXT_REPORT = "request_statistics_enhanced_report.txt"
-RUN_OUTPUTS = (SUMMARY, PROBLEMS, ENHANCED_CSV, TEXT_REPORT)
+DIAGNOSIS = "diagnosis.txt"
+ITERATIONS = "tables/iterations/iterations.parquet"
+RUN_OUTPUTS = (SUMMARY, DIAGNOSIS, ITERATIONS, PROBLEMS, ENHANCED_CSV, TEXT_REPORT)
 
 COMBINED_TRACE = "trajectory_tracing.json"
 TABLES = "tables"
@@ -37,6 +40,7 @@ CONVERTED_PARTS = WORK + "/converted/{batch}"
 CATALOG = WORK + "/catalog/{digest}.json"
 PLACEMENT = WORK + "/catalog/{digest}.parquet"
 STATISTICS = f"{WORK}/statistics.json"
+VERDICTS = f"{WORK}/verdicts.json"
 NOTHING_LOST = f"{WORK}/nothing_lost"
 
 PROMPT_WORK = f"{WORK}/prompts"
@@ -50,6 +54,7 @@ ITERATION_WORK = WORK + "/iterations/{key}"
 STAMP = f"{ITERATION_WORK}/stamp.json"
 TIMELINE = f"{ITERATION_WORK}/timeline.parquet"
 ENGINE_LOAD = f"{ITERATION_WORK}/engine_load.parquet"
+MEASURES = f"{ITERATION_WORK}/measures.parquet"
 FACTS = f"{ITERATION_WORK}/facts.json"
 CSV_PART = f"{ITERATION_WORK}/enhanced.csv"
 

@@ -1,5 +1,6 @@
 # Reads every iteration's tables and facts. Writes what holds for the run as a whole.
 
+from rollscope._diagnose.diagnosis import SETTINGS as DIAGNOSIS_SETTINGS, write_diagnosis
 from rollscope._summary.statistics import write_statistics
 from rollscope._summary.summary import write_summary
 
@@ -20,6 +21,28 @@ rule statistics:
         write_statistics(input.requests, input.engines, output[0], allowance(threads, resources))
 
 
+rule diagnose:
+    input:
+        catalog=run.catalog,
+        measures=per_iteration(layout.MEASURES),
+        settings=stamps.of_settings(*DIAGNOSIS_SETTINGS),
+    output:
+        layout.VERDICTS,
+        layout.ITERATIONS,
+    group:
+        "run"
+    resources:
+        mem_mb=needs.of_run(run).memory_mb,
+        runtime=needs.of_run(run).minutes,
+    run:
+        write_diagnosis(
+            input.catalog,
+            input.measures,
+            stamps.read_settings(input.settings),
+            allowance(threads, resources),
+        )
+
+
 rule summary:
     input:
         catalog=run.catalog,
@@ -27,11 +50,18 @@ rule summary:
         statistics=layout.STATISTICS,
         prompts=[run.prompt_facts] if run.prompt_files else [],
         has_prompts=stamps.of_settings("prompts"),
+        verdicts=layout.VERDICTS,
     output:
         summary=layout.SUMMARY,
         problems=layout.PROBLEMS,
     localrule: True
     run:
         write_summary(
-            input.catalog, input.facts, input.statistics, input.prompts, output.summary, output.problems
+            input.catalog,
+            input.facts,
+            input.statistics,
+            input.verdicts,
+            input.prompts,
+            output.summary,
+            output.problems,
         )

@@ -1,6 +1,6 @@
 # Reads the tables and the run's statistics. Writes the traces, the enhanced CSV and the reports.
 
-from rollscope._emit import enhanced_csv, text_report, trace
+from rollscope._emit import diagnosis_text, enhanced_csv, text_report, trace
 from rollscope._emit.iteration import emit_iteration
 
 
@@ -55,3 +55,14 @@ rule text_report:
     localrule: True
     run:
         text_report.write(input.statistics, input.summary, output[0], **stamps.read_settings(input.settings))
+
+
+rule diagnosis_text:
+    input:
+        summary=layout.SUMMARY,
+        settings=stamps.of_settings("language"),
+    output:
+        layout.DIAGNOSIS,
+    localrule: True
+    run:
+        diagnosis_text.write(input.summary, output[0], **stamps.read_settings(input.settings))

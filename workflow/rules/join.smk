@@ -13,6 +13,8 @@ rule join:
     output:
         requests=layout.REQUESTS,
         engines=layout.ENGINES,
+        trajectories=layout.TRAJECTORIES,
+        measures=layout.MEASURES,
         timeline=layout.TIMELINE,
         engine_load=layout.ENGINE_LOAD,
         facts=layout.FACTS,

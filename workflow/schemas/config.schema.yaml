@@ -6,6 +6,8 @@ additionalProperties: false
 
 $defs:
   path: { type: [string, "null"], minLength: 1 }
+  ratio: { type: number, exclusiveMinimum: 1 }
+  share: { type: number, exclusiveMinimum: 0, maximum: 1 }
   globs: { type: [string, array, "null"], items: { type: string } }
 
 properties:
@@ -15,6 +17,18 @@ properties:
   strict: { type: boolean }
   log_timezone: { type: [string, integer, "null"] }
   combined_iterations: { type: [integer, string, array, "null"], items: { type: [integer, string] } }
+
+  slow_engine_ratio: { $ref: "#/$defs/ratio" }
+  load_imbalance_ratio: { $ref: "#/$defs/ratio" }
+  load_imbalance_queue_share: { $ref: "#/$defs/share" }
+  queue_bound_share: { $ref: "#/$defs/share" }
+  env_bound_share: { $ref: "#/$defs/share" }
+  router_wait_share: { $ref: "#/$defs/share" }
+  preemption_share: { $ref: "#/$defs/share" }
+  cache_miss_ratio: { $ref: "#/$defs/ratio" }
+  long_tail_waiting_share: { $ref: "#/$defs/share" }
+  length_cap_share: { $ref: "#/$defs/share" }
+  regression_ratio: { $ref: "#/$defs/ratio" }
 
   app_stats_glob: { $ref: "#/$defs/globs" }
   vllm_schedule_glob: { $ref: "#/$defs/globs" }

@@ -22,6 +22,7 @@ END;
 
 -- An unknown instant stays unknown, and an unknown limit does not bind.
 CREATE MACRO not_before(instant, earliest) AS CASE WHEN instant < earliest THEN earliest ELSE instant END;
+CREATE MACRO not_after(instant, latest) AS CASE WHEN instant > latest THEN latest ELSE instant END;
 
 -- greatest and least skip NULL; this keeps an unknown unknown.
 CREATE MACRO if_known(witness, value) AS CASE WHEN witness IS NOT NULL THEN value END;
@@ -29,3 +30,17 @@ CREATE MACRO if_known(witness, value) AS CASE WHEN witness IS NOT NULL THEN valu
 -- Values as JSON text.
 CREATE MACRO json_text(text) AS coalesce(CAST(to_json(text) AS VARCHAR), 'null');
 CREATE MACRO json_number(number) AS coalesce(CAST(number AS VARCHAR), 'null');
+
+-- The part of a span that lies after an instant. NULL unless both its ends are known.
+CREATE MACRO part_after(first_us, last_us, instant_us) AS
+    not_before(last_us, instant_us) - not_before(first_us, instant_us);
+
+CREATE MACRO seconds(micros) AS CAST(micros AS DOUBLE) / 1e6;
+
+-- A pooled difference in standard errors, for differences that each have a weight and a request's noise.
+CREATE MACRO pooled_z(difference, weight, noise) AS
+    sum(weight * difference) / sqrt(sum(weight * noise * noise));
+
+-- How far one engine's count is above its fair share, in standard errors of a random deal.
+-- The square roots even out the long upper tail of small counts.
+CREATE MACRO excess_z(chosen, fair, engines) AS ratio(2 * (sqrt(chosen) - sqrt(fair)), sqrt(1 - 1 / engines));

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from rollscope import _layout
+from rollscope._emit.diagnosis_text import one_line
+from rollscope._emit.diagnosis_words import describe, describe_cost, describe_iterations
 from rollscope._prompts.wording import counts_line
 
 _SOURCE_NAMES = {
@@ -16,6 +18,7 @@ _SOURCE_NAMES = {
     "spans": "span file",
     "steps": "steps file",
 }
+_FINDINGS_SHOWN = 3
 _HEADLINES = {"ttft_ms": "TTFT", "tpot_ms": "TPOT", "e2e_ms": "latency"}
 _AGENT_HEADLINES = {"llm_ms": "LLM call", "env_ms": "tool call"}
 
@@ -38,7 +41,24 @@ def closing_lines(summary: Mapping[str, Any], settings: Mapping[str, Any]) -> It
         with (out_dir / _layout.PROBLEMS).open(encoding="utf-8", newline="") as file:
             ids = next(row["example"] for row in csv.DictReader(file) if row["kind"] == "low_match_rate")
         yield f"          Few ids match. {ids!r}"
+    yield from _findings(summary)
     yield f"Outputs   {out_dir}"
+
+
+def finding_line(finding: Mapping[str, Any]) -> str:
+    iterations, cost = describe_iterations(finding["iterations"], "en"), describe_cost(finding, "en")
+    return one_line(f"{finding['kind']}: {describe(finding, 'en').title} ({iterations}; {cost})")
+
+
+def _findings(summary: Mapping[str, Any]) -> Iterator[str]:
+    findings = summary["findings"]
+    lines = [finding_line(finding) for finding in findings[:_FINDINGS_SHOWN]]
+    if not findings:
+        lines = [f"none; {_layout.DIAGNOSIS} says what was judged"]
+    elif len(findings) > _FINDINGS_SHOWN:
+        lines.append(f"and {len(findings) - _FINDINGS_SHOWN} more in {_layout.DIAGNOSIS}")
+    for index, line in enumerate(lines):
+        yield f"{'' if index else 'Findings':<9} {line}"
 
 
 def _matched(requests: Mapping[str, Any]) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from rollscope import _atomic, _layout
 from rollscope._catalog.catalog import Catalog
 from rollscope._emit.cells import as_cell
+from rollscope._emit.diagnosis_words import Description, describe, describe_missing
 from rollscope._problems import SKIPPED_RECORDS, Problem, ProblemLog
 from rollscope._sql import Row
 from rollscope._summary.matching import matching_problems
@@ -19,18 +20,22 @@ def write_summary(
     catalog_path: str,
     facts_paths: Iterable[str],
     statistics_path: str,
+    verdicts_path: str,
     prompt_paths: Iterable[str],
     summary_path: str,
     problems_path: str,
 ) -> None:
     catalog = Catalog.read(catalog_path)
     statistics = _atomic.read_json(statistics_path)
+    verdicts = _atomic.read_json(verdicts_path)
     log = ProblemLog()
     log.extend(catalog.problems)
     tallies: dict[str, Row] = {}
+    clock_offsets: dict[str, Row] = {}
     for facts in map(_atomic.read_json, facts_paths):
         log.extend(facts["problems"])
         tallies[facts["key"]] = facts["tally"]
+        clock_offsets[facts["key"]] = facts["clock_offsets_s"]
     log.extend(matching_problems(tallies))
     skipped = sum(problem["count"] for problem in log.rows() if problem["kind"] in SKIPPED_RECORDS)
     prompts: dict[str, Any] = {}
@@ -61,14 +66,20 @@ def write_summary(
         "metrics": statistics["metrics"],
         "problems": dict(problem_counts),
         "iterations": [
-            dict(zip(("iteration", "attempt"), _layout.numbers_of(key), strict=True))
-            for key in catalog.iteration_keys
+            each | {"clock_offsets_s": clock_offsets[_layout.key_of(each["iteration"], each["attempt"])]}
+            for each in verdicts["iterations"]
         ],
+        "findings": [_with_message(each, describe(each, "en")) for each in verdicts["findings"]],
+        "missing": [_with_message(each, describe_missing(each, "en")) for each in verdicts["missing"]],
     }
     if prompts:
         summary["prompts"] = prompts
     write_problems(problems, problems_path)
     _atomic.write_json(summary_path, summary, indent=1)
+
+
+def _with_message(row: Row, words: Description) -> Row:
+    return row | {"message": f"{words.title}. {words.evidence} {words.advice}"}
 
 
 def _reconciliation(catalog: Catalog, totals: Counter[str], skipped: int) -> dict[str, int]:

@@ -1,14 +1,8 @@
--- One row per engine of the iteration.
-WITH levels AS (
-    SELECT *, lead(at_us) OVER (PARTITION BY engine ORDER BY at_us) - at_us AS lasts_us FROM engine_load
-)
-
+-- One row per engine of the iteration: the published table.
 SELECT
     CAST($iteration AS BIGINT) AS iteration,
     CAST($attempt AS BIGINT) AS attempt,
-    engine AS address,
-    coalesce(sum(lasts_us) FILTER (running > 0), 0) / 1e6 AS busy_s,
-    coalesce(sum(lasts_us * running), 0) / 1e6 AS running_request_s
-FROM levels
-GROUP BY engine
-ORDER BY engine
+    address, requests, prompt_tokens, output_tokens,
+    busy_s, running_request_s, queued_request_s, peak_running, peak_queued,
+    running_when_queued, queued_beside_room_share, idle_share, idle_from_s, preemptions, tpot_ms, slowdown
+FROM engine_figures

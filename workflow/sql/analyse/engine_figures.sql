@@ -1,0 +1,92 @@
+-- One row per engine of the iteration: the published columns, then what the diagnosis needs besides.
+WITH served AS (
+    SELECT
+        engine AS address,
+        count(*) AS requests,
+        count(DISTINCT hash(coalesce(app_id, request_id))) AS assignments,
+        CAST(sum(prompt_len) AS BIGINT) AS prompt_tokens,
+        CAST(sum(output_len) AS BIGINT) AS output_tokens,
+        CASE WHEN count(schedule_us) + count(resumed_us) > 0 THEN count(resumed_us) END AS preemptions,
+        count(schedule_us - add_us) > 0 AS shows_queue,
+        max(coalesce(finish_us, reply_us)) AS last_us,
+        seconds(sum(coalesce(finish_us, reply_us) - coalesce(add_us, route_us, call_start_us))) AS request_s,
+        seconds(sum(coalesce(finish_us, reply_us) - coalesce(schedule_us, add_us, route_us, call_start_us))) AS served_s,
+        ratio(
+            sum(CASE WHEN status = 'ok' AND output_len > 1 THEN finish_us - prefill_done_us END) / 1000,
+            sum(CASE WHEN status = 'ok' AND output_len > 1 AND prefill_done_us IS NOT NULL THEN output_len - 1 END)
+        ) AS tpot_ms
+    FROM timeline
+    WHERE engine IS NOT NULL
+    GROUP BY engine
+),
+
+-- engine_load is in order, and an engine's last row has no load.
+levels AS (
+    SELECT engine, running, queued, at_us, lead(at_us) OVER () AS until_us FROM engine_load
+),
+
+loads AS (
+    SELECT
+        engine AS address,
+        seconds(sum(CASE WHEN running > 0 THEN until_us - at_us ELSE 0 END)) AS busy_s,
+        seconds(sum(CASE WHEN running > 0 THEN greatest(0, least(until_us, $last_us) - greatest(at_us, $first_us)) ELSE 0 END))
+            AS busy_in_rollout_s,
+        seconds(sum(CASE WHEN running > 0 THEN (until_us - at_us) * running ELSE 0 END)) AS running_request_s,
+        seconds(sum(CASE WHEN queued > 0 THEN (until_us - at_us) * queued ELSE 0 END)) AS queued_request_s,
+        max(running) AS peak_running,
+        max(queued) AS peak_queued,
+        max(at_us) AS last_us
+    FROM levels
+    GROUP BY engine
+),
+
+fleet AS (
+    SELECT
+        count(*) AS engines,
+        sum(requests) AS all_requests,
+        sum(assignments) AS all_assignments,
+        sum(request_s) AS all_request_s,
+        ratio(sum(served_s), sum(coalesce(output_tokens, requests))) AS all_s_per_token,
+        (SELECT sum(queued_request_s) FROM loads) AS all_queued_s
+    FROM served
+),
+
+-- An engine that only prefills has a load and serves no request.
+compared AS (
+    SELECT
+        address, requests, prompt_tokens, output_tokens, busy_s, running_request_s,
+        CASE WHEN shows_queue IS NOT false THEN loads.queued_request_s END AS queued_request_s,
+        peak_running,
+        CASE WHEN shows_queue IS NOT false THEN loads.peak_queued END AS peak_queued,
+        1 - ratio(busy_in_rollout_s, seconds($last_us - $first_us)) AS idle_share,
+        seconds(not_before(not_after(greatest(served.last_us, loads.last_us), $last_us) - $first_us, 0)) AS idle_from_s,
+        preemptions, tpot_ms, slowdown, running_when_queued, queued_beside_room_share,
+        compared_tpot_ms, compared_requests, slower_share, comparison_weight, tpot_noise,
+        request_s, engines,
+        ratio(all_requests - requests, engines - 1) AS peer_requests,
+        ratio(all_request_s - request_s, engines - 1) AS peer_request_s,
+        ratio(all_queued_s - loads.queued_request_s, engines - 1) AS peer_queued_s,
+        CAST(all_assignments AS BIGINT) AS all_assignments,
+        ratio(all_s_per_token, ratio(served_s, coalesce(output_tokens, requests))) AS fleet_pace,
+        hash(address) AS engine_key
+    FROM served
+    FULL JOIN loads USING (address)
+    LEFT JOIN queues USING (address)
+    LEFT JOIN decode_speeds ON decode_speeds.engine_key = hash(address)
+    CROSS JOIN fleet
+)
+
+-- These three make an engine a suspect. Whether chance explains it is judged over the whole run.
+SELECT
+    *,
+    coalesce(slowdown >= $slow_engine_ratio, false) AS seems_slow,
+    coalesce(
+        requests >= $load_imbalance_ratio * peer_requests AND request_s >= $load_imbalance_ratio * peer_request_s, false
+    ) AS seems_crowded,
+    coalesce(
+        queued_beside_room_share * queued_request_s >= $load_imbalance_queue_share * request_s
+            AND queued_request_s / requests >= 2 * $load_imbalance_ratio * peer_queued_s / peer_requests,
+        false
+    ) AS queued_beside_room
+FROM compared
+ORDER BY address

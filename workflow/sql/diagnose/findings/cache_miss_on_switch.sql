@@ -1,0 +1,14 @@
+-- At most one row: the iterations in which a change of engine lengthened prefills by 1% of all time or more.
+SELECT
+    NULL AS subject,
+    list(key ORDER BY position) AS keys,
+    sum(cache_miss_s) AS cost_s,
+    sum(switches) AS switches,
+    sum(stays) AS stays,
+    weighted_avg(switch_prefill_ms, switches) AS switch_prefill_ms,
+    weighted_avg(stay_prefill_ms, stays) AS stay_prefill_ms
+FROM rollouts JOIN savings USING (key)
+WHERE least(switches, stays) >= 5
+    AND switch_prefill_ratio >= $cache_miss_ratio
+    AND switches * (switch_prefill_ms - stay_prefill_ms) / 1000 >= 0.01 * mean_trajectory_s * timed_trajectories
+HAVING count(*) > 0

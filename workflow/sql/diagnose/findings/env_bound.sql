@@ -1,0 +1,40 @@
+-- At most one row: the iterations that tools held up. Its subject is a tool that stands out, if any does.
+WITH bound AS (
+    SELECT *, slowest[1].env_s AS critical_env_s
+    FROM rollouts JOIN savings USING (key)
+    WHERE mean_env_s > 0
+        AND (mean_env_s >= $env_bound_share * mean_trajectory_s OR critical_env_s >= $env_bound_share * duration_s)
+),
+
+tools AS (
+    SELECT tool, sum(calls) AS calls, sum(total_s) AS total_s, max(longest_s) AS longest_s
+    FROM (SELECT unnest(tools, recursive := true) FROM bound)
+    GROUP BY tool
+),
+
+ranked AS (
+    SELECT
+        tool,
+        calls,
+        total_s / calls AS mean_s,
+        longest_s,
+        ratio(total_s, sum(total_s) OVER ()) AS share,
+        ratio(sum(total_s) OVER () - total_s, sum(calls) OVER () - calls) AS others_mean_s
+    FROM tools
+    ORDER BY total_s DESC, tool
+    LIMIT 3
+)
+
+SELECT
+    (SELECT first(tool ORDER BY share DESC, tool) FROM ranked WHERE share >= 0.4 AND mean_s >= 2 * coalesce(others_mean_s, 0))
+        AS subject,
+    list(key ORDER BY position) AS keys,
+    sum(env_s) AS cost_s,
+    sum(mean_env_s) / sum(mean_trajectory_s) AS env_share,
+    sum(critical_env_s) / sum(duration_s) AS critical_env_share,
+    avg(env_p95_s) AS env_p95_s,
+    sum(env_over_p95_s) AS saved_by_cap_s,
+    (SELECT list({tool: tool, calls: calls, mean_s: mean_s, longest_s: longest_s, share: share} ORDER BY share DESC, tool)
+        FROM ranked) AS tools
+FROM bound
+HAVING count(*) > 0

@@ -1,0 +1,41 @@
+-- One row per kind of thing that the input can't show, with the iterations that lack it.
+WITH fleets AS (
+    SELECT key, count(*) AS engine_count, count(slowdown) AS compared, count(tpot_ms) AS timed_engines
+    FROM verdicts
+    GROUP BY key
+),
+
+run AS (
+    SELECT
+        count(*) FILTER (NOT seems_unfinished AND timed_trajectories > 0) AS comparable,
+        count(tools) > 0 AS names_tools,
+        count(mean_reward) > 0 AS has_rewards,
+        count(train_step_s) > 0 AS has_train_step
+    FROM rollouts
+),
+
+gaps AS (
+    SELECT key, position, unnest(CASE WHEN duration_s IS NULL THEN ['times'] ELSE [
+        CASE WHEN timed_trajectories = 0 THEN 'trajectories' END,
+        CASE WHEN decode_timed_requests + queue_timed_requests = 0
+            THEN CASE WHEN timed_engines > 0 THEN 'joined_engine_records' ELSE 'engine_phases' END END,
+        CASE WHEN decode_timed_requests > 0 AND queue_timed_requests = 0 THEN 'queue' END,
+        CASE WHEN engine_count IS NULL THEN 'addresses' WHEN engine_count = 1 THEN 'peers'
+            WHEN timed_engines > 1 AND compared = 0 THEN 'equal_load' END,
+        CASE WHEN timed_trajectories > 0 AND tool_calls = 0 THEN 'tool_times' END,
+        CASE WHEN tool_calls > 0 AND NOT names_tools THEN 'tool_names' END,
+        CASE WHEN sized_replies = 0 THEN 'reply_lengths' END,
+        CASE WHEN is_staggered THEN 'common_start' END,
+        CASE WHEN seems_unfinished THEN 'end_of_iteration' END,
+        CASE WHEN timed_trajectories > 0 AND comparable < 4 THEN 'history' END,
+        CASE WHEN timed_trajectories > 0 AND NOT has_rewards THEN 'rewards' END,
+        CASE WHEN timed_trajectories > 0 AND NOT has_train_step THEN 'train_step' END
+    ] END) AS kind
+    FROM rollouts LEFT JOIN fleets USING (key) CROSS JOIN run
+)
+
+SELECT kind, list(key ORDER BY position) AS keys
+FROM gaps
+WHERE kind IS NOT NULL
+GROUP BY kind
+ORDER BY kind
