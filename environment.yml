@@ -4,7 +4,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python>=3.11
+  - python>=3.11,<3.15 # DuckDB 1.5 has no wheel for a later one
   - pip
   # Snakemake is not on conda-forge, and pyproject.toml has the one list of dependencies.
   - pip:
