@@ -13,7 +13,7 @@ if Path(workflow.basedir, "scripts").is_dir():
     sys.path.insert(0, str(Path(workflow.basedir, "scripts")))
 
 from rollscope import _layout as layout
-from rollscope._workflow import console, needs, stamps, start
+from rollscope._workflow import cluster, console, needs, stamps, start
 from rollscope._workflow.needs import allowance
 
 run = start.open_run(config, workflow)
@@ -62,6 +62,10 @@ rule check_nothing_lost:
     localrule: True
     run:
         console.fail_on_losses(run)
+
+
+onstart:
+    cluster.prepare_submission(workflow, run.out_dir)
 
 
 onsuccess:

@@ -1,17 +1,20 @@
 """Run the real workflow, in a process forked from one that has done the slow imports."""
 
 import csv
+import importlib
 import json
 import multiprocessing
 import os
 import sys
 import tempfile
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import rollscope
 
+_MAIN_MODULES = {"rollscope": "rollscope._cli.main", "snakemake": "snakemake.cli"}
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(["duckdb", "pandas", "pyarrow.dataset", "pyarrow.parquet", "snakemake.cli"])
 
@@ -48,27 +51,36 @@ class Result:
         return [event for event in self.trace(key) if event["ph"] == "X"]
 
 
-def _main(arguments, output, directory, environment):
+def _main(program, arguments, output, directory, environment):
     descriptor = os.open(output, os.O_WRONLY | os.O_APPEND)
     os.dup2(descriptor, 1)
     os.dup2(descriptor, 2)
     os.chdir(directory)
     os.environ.clear()
     os.environ.update(environment)
-    from rollscope._cli.main import main
-
-    sys.exit(main(arguments))
+    sys.exit(importlib.import_module(_MAIN_MODULES[program]).main(arguments))
 
 
-def command(*arguments):
-    """The exit status of `rollscope ARGUMENTS`, and all that it printed."""
+@contextmanager
+def started(*arguments, program="rollscope"):
+    """`rollscope ARGUMENTS` as a live process, and a function that gives all that it has printed."""
     with tempfile.NamedTemporaryFile() as output:
         process = _PROCESSES.Process(
-            target=_main, args=([str(a) for a in arguments], output.name, Path.cwd(), dict(os.environ))
+            target=_main, args=(program, [str(a) for a in arguments], output.name, Path.cwd(), dict(os.environ))
         )
         process.start()
+        try:
+            yield process, lambda: Path(output.name).read_bytes().decode()
+        finally:
+            process.kill()
+            process.join()
+
+
+def command(*arguments, program="rollscope"):
+    """The exit status of `rollscope ARGUMENTS`, and all that it printed."""
+    with started(*arguments, program=program) as (process, printed):
         process.join()
-        return process.exitcode, output.read().decode()
+        return process.exitcode, printed()
 
 
 def attempt(run_dir, *arguments, out_dir=None, **settings):

@@ -32,6 +32,7 @@ TEXT_INDEX = "index.parquet"  # within TEXT_TABLE
 # Private to the workflow. The folder also marks out_dir as a place never to search for sources.
 WORK = ".rollscope"
 LOCK = f"{WORK}/lock"
+JOBS_LOCK = f"{WORK}/jobs.lock"
 SNAPSHOT = f"{WORK}/run.json"
 SPILL = f"{WORK}/spill"
 SETTING = WORK + "/settings/{name}.json"

@@ -2,13 +2,19 @@
 
 import argparse
 import contextlib
+import importlib.util
 import io
+import logging
+import os
+import re
+import signal
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from snakemake import cli as snakemake
 from snakemake.common.configfile import load_configfile
+from snakemake.exceptions import CliException
 from snakemake_interface_common.exceptions import WorkflowError
 
 from rollscope import _layout, _pipeline_files
@@ -46,20 +52,27 @@ class Launch:
             files = self._options.configfile or []
             config = {name: value for file in files for name, value in load_configfile(file).items()}
             config |= snakemake.parse_config(self._options.config)
-        except (ValueError, WorkflowError) as error:
+        except (ValueError, CliException, WorkflowError) as error:
             raise RollscopeError(str(error)) from error
-        self.settings = resolve(config | directories)
+        if self._options.config and "run_dir" in snakemake.parse_config(self._options.config):
+            raise RollscopeError("the run directory is given twice: as PATH, and with --config.")
+        self._overrides = config | directories
+        self.reload_settings()
+
+    def reload_settings(self) -> None:
+        self.settings = resolve(self._overrides)
 
     def run(self) -> bool:
         """Run in this process, so that killing it leaves no job behind."""
         if not Path(self.settings["out_dir"], _layout.WORK).is_dir():
             start.find_sources(self.settings, ProblemLog())  # a refusal should leave no folder behind
-            start.create_out_dir(self.settings)
+        start.create_out_dir(self.settings)
         start.hand_over_directories(self.settings)
         self._options.directory = Path(self.settings["out_dir"])
         if self._options.cores is None and self._options.jobs is None:
-            self._options.cores = snakemake.parse_cores("all")
-        return bool(snakemake.args_to_api(self._options, self._parser))
+            self._options.cores = snakemake.parse_cores(os.environ.get("SLURM_CPUS_PER_TASK", "all"))
+        with _passing_on_interrupts():
+            return bool(snakemake.args_to_api(self._options, self._parser))
 
     def command(self) -> list[str]:
         """The same run, for a new process."""
@@ -75,7 +88,27 @@ def _with_own_profile(arguments: Sequence[str]) -> list[str]:
             result[-1] = own
         else:
             result.append(own if argument == "--profile=slurm" else argument)
+    if own in result and not importlib.util.find_spec("snakemake_executor_plugin_slurm"):
+        raise RollscopeError("--profile slurm needs `pip install snakemake-executor-plugin-slurm`.")
     return result
+
+
+@contextlib.contextmanager
+def _passing_on_interrupts() -> Iterator[None]:
+    """Snakemake takes Ctrl-C for a failure of the workflow."""
+    was_interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal was_interrupted
+        was_interrupted = True
+        logging.disable()
+        print("rollscope: stopping. The same command goes on from here.", file=sys.stderr, flush=True)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, interrupt)
+    yield
+    if was_interrupted:
+        raise KeyboardInterrupt
 
 
 @contextlib.contextmanager
@@ -88,4 +121,4 @@ def _quiet_parsing() -> Iterator[None]:
     except SystemExit as refusal:
         if not refusal.code:
             raise
-        raise RollscopeError(printed.getvalue().rpartition("error: ")[2].strip()) from refusal
+        raise RollscopeError(re.split("[eE]rror: ", printed.getvalue())[-1].strip()) from refusal

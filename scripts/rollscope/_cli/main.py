@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -19,6 +20,7 @@ _COMMANDS = {
 }
 
 _INTERRUPTED = 130
+_PIPE_CLOSED = 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -34,6 +36,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     try:
         status: int = importlib.import_module(f"rollscope._cli.{name}").main(command_parser, arguments[1:])
+    except BrokenPipeError:
+        # As under `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
     except (RollscopeError, OSError) as error:
         print(f"rollscope: {error}", file=sys.stderr)
         return 1

@@ -1,12 +1,17 @@
 """What the terminal shows of a run. Snakemake's log file still has every job."""
 
+import difflib
+import errno
 import logging
+import os
+import re
 import sys
 import time
 from pathlib import Path
 
 import duckdb
 from snakemake.common import NOTHING_TO_BE_DONE_MSG
+from snakemake.exceptions import MissingRuleException
 from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
 
@@ -14,17 +19,41 @@ from rollscope import _atomic, _layout
 from rollscope._emit.closing_lines import closing_lines
 from rollscope._errors import RollscopeError
 from rollscope._problems import LOSSES
+from rollscope._workflow import cluster
 from rollscope._workflow.run import Run
 
 _SECONDS_BETWEEN_PROGRESS_LINES = 5
-_EXPLAINED_BY_MESSAGE = (RollscopeError, OSError, duckdb.IOException, duckdb.OutOfMemoryException)
-_ECHOES_OF_FAILURE = ("Exiting because a job", "At least one job did not", "Error in rule", "Removing output")
+_EXPLAINED_BY_MESSAGE = (RollscopeError, OSError, duckdb.IOException, duckdb.OutOfMemoryException, MissingRuleException)
+_TARGETS = ("all", "combined_trace", "text_table")
+_FAILURES = (LogEvent.JOB_ERROR, LogEvent.GROUP_ERROR)
+_ECHOES_OF_FAILURE = (
+    "Exiting because a job",
+    "At least one job did not",
+    "Removing output",
+    "Failed to setup log file",
+)
+# sbatch takes the default account, and says so if there is none.
+_GUESSED_ACCOUNT = ("No SLURM account given", "Unable to guess SLURM account", "No account was given")
 
 
-def take_over(run: Run, *, is_verbose: bool) -> None:
+def take_over(run: Run, *, is_verbose: bool, is_job: bool) -> None:
+    logging.raiseExceptions = False  # on a full disk, each line of the log would print a traceback
     for handler in logger.handlers:
         if handler.name == "DefaultStreamHandler":
-            handler.filters.insert(0, _Brevity(run, is_verbose))
+            handler.filters.insert(0, _Brevity(run, is_verbose, is_job))
+
+
+def describe(error: BaseException, out_dir: str) -> str:
+    # DuckDB and Arrow give the cause only as text, and each job would name another scratch file.
+    if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
+        return f"no space is left for {out_dir}. Make room, and run again."
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return f"{str(error).splitlines()[0]} Give its rule more, as with --set-resources join:mem_mb=4000."
+    if target := re.match(r"No rule to produce (.*) \(if you use", str(error)):
+        similar = difflib.get_close_matches(target[1], _TARGETS, n=1)
+        advice = f"Did you mean {similar[0]}?" if similar else f"There are: {', '.join(_TARGETS)}."
+        return f"there is no target {target[1]}. {advice}"
+    return str(error)
 
 
 def print_closing_lines(run: Run) -> None:
@@ -43,16 +72,17 @@ def fail_on_losses(run: Run) -> None:
 class _Brevity(logging.Filter):
     """Lets through warnings, errors and a line of progress now and then."""
 
-    def __init__(self, run: Run, is_verbose: bool) -> None:
+    def __init__(self, run: Run, is_verbose: bool, is_job: bool) -> None:
         super().__init__()
         self._run = run
         self._is_verbose = is_verbose
+        self._is_job = is_job
         self._last_progress = time.monotonic()
         self._explained: set[str] = set()
 
     def filter(self, record: logging.LogRecord) -> bool:
         event, message = getattr(record, "event", None), str(record.msg)
-        if message == NOTHING_TO_BE_DONE_MSG:
+        if message == NOTHING_TO_BE_DONE_MSG and not self._is_job:
             # Snakemake calls no handler in this case.
             print(message, file=sys.stderr, flush=True)
             print_closing_lines(self._run)
@@ -61,10 +91,13 @@ class _Brevity(logging.Filter):
             return True
         if event == LogEvent.PROGRESS:
             return self._is_progress_due()
-        if event == LogEvent.ERROR and self._explain(sys.exception()):
+        if event == LogEvent.ERROR and self._explain(_cause_of(sys.exception(), self._run.out_dir)):
             return False
-        is_echo = event == LogEvent.JOB_ERROR or any(echo in message for echo in _ECHOES_OF_FAILURE)
-        if is_echo and self._explained:
+        if event in _FAILURES and self._explain(cluster.cause_of_failure(record)):
+            return False
+        if self._explained and (event in _FAILURES or any(echo in message for echo in _ECHOES_OF_FAILURE)):
+            return False
+        if message.startswith(_GUESSED_ACCOUNT):
             return False
         return record.levelno >= logging.WARNING or "submitted with SLURM jobid" in message
 
@@ -74,11 +107,15 @@ class _Brevity(logging.Filter):
         self._last_progress = time.monotonic()
         return True
 
-    def _explain(self, error: BaseException | None) -> bool:
-        """Print the cause of a job's failure without frames, unless it is a fault of the code."""
-        while error is not None and not isinstance(error, _EXPLAINED_BY_MESSAGE):
-            error = error.__context__
-        if error is not None and str(error) not in self._explained:
-            self._explained.add(str(error))
-            print(f"rollscope: {error}", file=sys.stderr, flush=True)
-        return error is not None
+    def _explain(self, cause: str | None) -> bool:
+        if cause is not None and cause not in self._explained:
+            self._explained.add(cause)
+            print(f"rollscope: {cause}", file=sys.stderr, flush=True)
+        return cause is not None
+
+
+def _cause_of(error: BaseException | None, out_dir: str) -> str | None:
+    """The message that says it all. A fault of the code has none, and needs its frames."""
+    while error is not None and not isinstance(error, _EXPLAINED_BY_MESSAGE):
+        error = error.__context__
+    return None if error is None else describe(error, out_dir)

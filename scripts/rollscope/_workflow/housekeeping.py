@@ -7,6 +7,9 @@ from pathlib import Path
 from rollscope import _atomic, _layout
 from rollscope._workflow.run import Run
 
+_SNAKEMAKE_LOGS = Path(".snakemake", "log")
+_LOGS_KEPT = 20
+
 
 def recover(run: Run) -> None:
     """Clear up after a kill, and have any private file that has gone missing made again."""
@@ -19,6 +22,8 @@ def recover(run: Run) -> None:
         _atomic.remove(partial)
     _atomic.remove(Path(_layout.SPILL))
     Path(_layout.SPILL).mkdir()
+    for log in sorted(_SNAKEMAKE_LOGS.glob("*.snakemake.log"))[:-_LOGS_KEPT]:
+        _atomic.remove(log)
 
     catalog = Path(run.catalog)
     for batch in run.batches:

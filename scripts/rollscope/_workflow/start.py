@@ -1,6 +1,5 @@
 """What happens as the Snakefile is read: check the settings, take the lock and find the sources."""
 
-import fcntl
 import json
 import os
 import sys
@@ -15,7 +14,7 @@ from rollscope._errors import RollscopeError
 from rollscope._problems import ProblemLog
 from rollscope._prompts import files as prompt_files
 from rollscope._prompts.housekeeping import remove_stale
-from rollscope._workflow import batches, console, discovery, housekeeping, stamps
+from rollscope._workflow import batches, cluster, console, discovery, housekeeping, locks, stamps
 from rollscope._workflow.run import Run
 from rollscope._workflow.settings import Settings, resolve
 
@@ -31,18 +30,19 @@ def hand_over_directories(settings: Settings) -> None:
 def open_run(config: Mapping[str, Any], workflow: Any) -> Run:
     """The run to analyse, with out_dir as the working directory."""
     directories = json.loads(os.environ.get(_DIRECTORIES_VARIABLE, "{}"))
+    is_job = not workflow.is_main_process
     try:
-        if not workflow.is_main_process:
-            if directories:
-                os.chdir(directories["out_dir"])
-            return Run.load()
-        run = _start(resolve({**config, **directories}))
+        if is_job:
+            run = _resume_as_job(directories.get("out_dir", "."))
+        else:
+            run = _start(resolve({**config, **directories}))
     except (RollscopeError, OSError) as error:
         # Snakemake would print any other exception with its frames.
-        sys.exit(f"rollscope: {error}")
+        sys.exit(f"rollscope: {console.describe(error, str(Path.cwd()))}")
     if not workflow.output_settings.dryrun:
-        remove_stale(run)
-        console.take_over(run, is_verbose=workflow.output_settings.verbose)
+        if not is_job:
+            remove_stale(run)
+        console.take_over(run, is_verbose=workflow.output_settings.verbose, is_job=is_job)
     return run
 
 
@@ -67,6 +67,7 @@ def find_sources(settings: Settings, problems: ProblemLog) -> dict[str, list[dis
 def create_out_dir(settings: Settings) -> None:
     try:
         Path(settings["out_dir"], _layout.WORK).mkdir(parents=True, exist_ok=True)
+        Path(settings["out_dir"], _layout.LOCK).open("a").close()
     except OSError as error:
         raise RollscopeError(
             f"can't write to {settings['out_dir']}: {error.strerror}. "
@@ -80,7 +81,7 @@ def _start(settings: Settings) -> Run:
     prompts = prompt_files.find(settings, problems)
     create_out_dir(settings)
     os.chdir(settings["out_dir"])
-    _lock(settings["out_dir"])
+    locks.hold_as_owner(settings["out_dir"])
     hand_over_directories(settings)
 
     code_digest = stamps.code_digest()
@@ -100,15 +101,11 @@ def _start(settings: Settings) -> Run:
     return run
 
 
-def _lock(out_dir: str) -> None:
-    """Hold out_dir until this process ends, however it ends."""
-    descriptor = os.open(_layout.LOCK, os.O_RDWR | os.O_CREAT, 0o666)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError as error:
-        raise RollscopeError(
-            f"another run is already writing to {out_dir}. Wait for it to end, or choose another out_dir."
-        ) from error
+def _resume_as_job(out_dir: str) -> Run:
+    os.chdir(out_dir)
+    locks.hold_as_job()
+    cluster.keep_groups_in_one_process()
+    return Run.load()
 
 
 def _earlier_cuts() -> dict[str, batches.Cuts]:

@@ -1,0 +1,156 @@
+"""Kills, a full disk, a read-only run and a second run: nothing is half done, and no input is touched."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from components import missing, program
+from live_run import appears, differences, fingerprints, from_scratch, published, small_run, wait_until
+from pipeline import analyse, attempt, started
+
+# A few by default. Set it to hundreds after a change to the rules.
+KILLS = int(os.environ.get("ROLLSCOPE_KILLS", 2))
+STAGES = (".rollscope/converted/*", ".rollscope/catalog/*", "tables/requests/*", "traces/*", "summary.json")
+
+
+def is_rewritten(out_dir, pattern):
+    def versions():
+        return {(entry.name, entry.inode()) for entry in entries() if out_dir.joinpath(entry).match(pattern)}
+
+    def entries():
+        folder = (out_dir / pattern).parent
+        return list(os.scandir(folder)) if folder.exists() else []
+
+    before = versions()
+    return lambda: versions() != before
+
+
+def in_private_mounts(script, *arguments):
+    """Run a shell script in which `rollscope` is the command, and mounts are its own."""
+    unshare = [program("unshare"), "--mount", *(["--map-root-user"] if os.geteuid() else [])]
+    if subprocess.run([*unshare, "true"], check=False).returncode:
+        missing("this user can't make a mount namespace")
+    script = f'set -e; rollscope() {{ "$0" -m rollscope "$@"; }}; {script}'
+    command = [*unshare, "sh", "-c", script, sys.executable, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=True)
+
+
+def test_after_kills_and_changes_in_between_the_same_command_finishes_the_job(tmp_path):
+    run_dir, out_dir = tmp_path / "run", tmp_path / "out"
+    dump = small_run(run_dir, 3).files["dumps"][0]
+    versions = [dump.read_bytes()]
+    fewer = json.loads(versions[0])
+    fewer["request"].popitem()
+    versions.append(json.dumps(fewer).encode())
+    expected = []
+    for version in versions:
+        dump.write_bytes(version)
+        expected.append(from_scratch(run_dir))
+    assert differences(*expected)
+
+    chance = random.Random(0)
+    current = 1
+    for _ in range(KILLS):
+        for stage in chance.sample(STAGES, 2):
+            current = 1 - current
+            dump.write_bytes(versions[current])
+            has_reached_stage = is_rewritten(out_dir, stage)
+            with started("run", run_dir, "-o", out_dir) as (process, printed):
+                wait_until(lambda: has_reached_stage() or not process.is_alive(), printed)  # noqa: B023
+                time.sleep(chance.uniform(0, 0.05))
+            for name, content in published(out_dir).items():
+                assert content in (expected[0][name], expected[1][name]), f"{name} is not whole"
+
+        current = chance.randrange(2)
+        if dump.read_bytes() != versions[current]:
+            dump.write_bytes(versions[current])
+        inputs = fingerprints(run_dir)
+        analyse(run_dir, out_dir=out_dir)
+        assert differences(published(out_dir), expected[current]) == []
+        assert not list(out_dir.rglob("*.partial"))
+        assert fingerprints(run_dir) == inputs
+
+
+def test_a_second_run_is_refused_and_ctrl_c_ends_the_first_in_good_order(tmp_path):
+    small_run(tmp_path, 6)
+    out_dir = tmp_path / "analysis"
+
+    with started("run", tmp_path, "-j1") as (first, printed):
+        wait_until(appears(out_dir, ".rollscope/converted/*.json"), printed)
+        os.kill(first.pid, signal.SIGSTOP)
+        second = attempt(tmp_path)
+        os.kill(first.pid, signal.SIGINT)
+        os.kill(first.pid, signal.SIGCONT)
+        first.join()
+
+        assert (first.exitcode, printed()) == (
+            130,
+            "rollscope: stopping. The same command goes on from here.\n",
+        )
+    assert second.status == 1
+    assert second.printed.startswith(f"rollscope: another run is already writing to {out_dir}.")
+    assert second.printed.count("\n") == 1
+    assert len(analyse(tmp_path).summary["iterations"]) == 6
+
+
+def test_a_full_disk_gives_one_message_and_whole_files_and_the_run_goes_on_once_there_is_room(tmp_path):
+    small_run(tmp_path / "run", 4, trajectories=32)
+    expected = from_scratch(tmp_path / "run")
+    size = sum(map(len, expected.values()))
+
+    full = in_private_mounts(
+        """
+        cd "$1"; mkdir disk; mount -t tmpfs -o size="$2" none disk
+        rollscope run run -o disk/out || echo "status $?"
+        cp -r disk/out when-full
+        mount -o remount,size=100m disk
+        rollscope run run -o disk/out >/dev/null 2>&1
+        cp -r disk/out at-last
+        """,
+        tmp_path,
+        str(size),
+    )
+
+    assert full.stdout == "status 1\n"
+    messages = [line for line in full.stderr.splitlines() if not line.endswith(" done")]
+    assert messages == [f"rollscope: no space is left for {tmp_path}/disk/out. Make room, and run again."]
+    when_full = published(tmp_path / "when-full")
+    assert 0 < len(when_full) < len(expected)
+    assert differences(when_full, {name: expected[name] for name in when_full}) == []
+    assert differences(published(tmp_path / "at-last"), expected) == []
+
+
+def test_a_read_only_run_needs_an_out_dir_elsewhere(tmp_path):
+    small_run(tmp_path / "run", 1)
+
+    result = in_private_mounts(
+        """
+        mount --bind -o ro "$1/run" "$1/run"; cd "$1/run"
+        rollscope run . || echo "status $?"
+        rollscope run . -o ../out
+        """,
+        tmp_path,
+    )
+
+    assert result.stdout.startswith("status 1\nRead ")
+    assert result.stderr.startswith(
+        f"rollscope: can't write to {tmp_path}/run/analysis: Read-only file system. Choose another out_dir"
+    )
+
+
+@pytest.mark.parametrize("out_dir", ["run", ".", "run/logs"])
+def test_an_out_dir_among_the_inputs_is_refused(out_dir, tmp_path):
+    small_run(tmp_path / "run", 1)
+    before = fingerprints(tmp_path)
+
+    result = attempt(tmp_path / "run", out_dir=tmp_path / out_dir)
+
+    assert result.status == 1
+    assert result.printed.endswith("Give the outputs a folder of their own.\n")
+    assert fingerprints(tmp_path) == before
