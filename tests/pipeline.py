@@ -66,7 +66,8 @@ def started(*arguments, program="rollscope"):
     """`rollscope ARGUMENTS` as a live process, and a function that gives all that it has printed."""
     with tempfile.NamedTemporaryFile() as output:
         process = _PROCESSES.Process(
-            target=_main, args=(program, [str(a) for a in arguments], output.name, Path.cwd(), dict(os.environ))
+            target=_main,
+            args=(program, [str(a) for a in arguments], output.name, Path.cwd(), dict(os.environ)),
         )
         process.start()
         try:

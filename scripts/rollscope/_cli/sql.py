@@ -3,8 +3,9 @@
 import argparse
 import csv
 import glob
+import itertools
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import duckdb
 import msgspec
@@ -14,11 +15,14 @@ from rollscope import _tables
 from rollscope._emit.cells import as_cell
 from rollscope._errors import RollscopeError
 
+_Rows = Iterable[Sequence[object]]
+_ROWS_AT_ONCE = 10_000
+
 
 def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     parser.add_argument("out_dir", metavar="OUT_DIR")
     parser.add_argument("query", help='DuckDB SQL, as "select status, count(*) from requests group by all"')
-    parser.add_argument("--format", choices=("table", "csv", "json"), default="table")
+    parser.add_argument("--format", choices=_PRINTERS, default="table")
     options = parser.parse_args(arguments)
 
     with duckdb.connect(config={"temp_directory": ""}) as connection:
@@ -26,15 +30,27 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
             for table, files in _tables.tables(options.out_dir).items():
                 paths = [glob.escape(str(file.resolve())) for file in files]
                 connection.read_parquet(paths, hive_partitioning=False).create_view(table)
-            rows = connection.execute(options.query).fetchall()
+            result = connection.execute(options.query)
+            columns = [column[0] for column in result.description or ()] if result else []
+            rows = (row for chunk in iter(lambda: result.fetchmany(_ROWS_AT_ONCE), []) for row in chunk)
+            _PRINTERS[options.format](columns, rows if columns else ())
         except duckdb.Error as error:
             raise RollscopeError(str(error)) from error
-        columns = [column[0] for column in connection.description or ()]
-
-    if options.format == "csv":
-        csv.writer(sys.stdout, lineterminator="\n").writerows(map(as_cell, row) for row in [columns, *rows])
-    elif options.format == "json":
-        print(msgspec.json.encode([dict(zip(columns, row, strict=True)) for row in rows]).decode())
-    else:
-        print(tabulate(rows, columns, missingval="NULL", disable_numparse=True))
     return 0
+
+
+def _print_table(columns: list[str], rows: _Rows) -> None:
+    print(tabulate(rows, columns, missingval="NULL", disable_numparse=True))
+
+
+def _print_csv(columns: list[str], rows: _Rows) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerows(map(as_cell, row) for row in itertools.chain([columns], rows))
+
+
+def _print_json(columns: list[str], rows: _Rows) -> None:
+    encoder = msgspec.json.Encoder(decimal_format="number")
+    print(encoder.encode([dict(zip(columns, row, strict=True)) for row in rows]).decode())
+
+
+_PRINTERS = {"table": _print_table, "csv": _print_csv, "json": _print_json}

@@ -23,7 +23,13 @@ from rollscope._workflow import cluster
 from rollscope._workflow.run import Run
 
 _SECONDS_BETWEEN_PROGRESS_LINES = 5
-_EXPLAINED_BY_MESSAGE = (RollscopeError, OSError, duckdb.IOException, duckdb.OutOfMemoryException, MissingRuleException)
+_EXPLAINED_BY_MESSAGE = (
+    RollscopeError,
+    OSError,
+    duckdb.IOException,
+    duckdb.OutOfMemoryException,
+    MissingRuleException,
+)
 _TARGETS = ("all", "combined_trace", "text_table")
 _FAILURES = (LogEvent.JOB_ERROR, LogEvent.GROUP_ERROR)
 _ECHOES_OF_FAILURE = (
