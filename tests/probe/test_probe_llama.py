@@ -97,3 +97,15 @@ def test_a_replay_has_the_recorded_shape(example_loop, llama, probe_command, tmp
     assert status == 0
     shape = ["iteration", "app_id", "step", "prompt_group", "prompt_len", "output_len", "tool", "status"]
     assert analyse(tmp_path).requests[shape].equals(example_loop.requests[shape])
+
+
+def test_of_two_servers_the_diagnosis_names_the_slower(llama, probe_command, tmp_path):
+    options = f"--requests 16 --concurrency {SLOTS} --prompt-words 1 --max-tokens 8"
+    with llama_server(tmp_path / "server.out") as slow, slow.slowed():
+        status, printed = probe_command(llama.url, slow.url, *options.split())
+    assert status == 0, printed
+
+    result = analyse(tmp_path)
+    findings = result.summary["findings"]
+    assert [each["subject"] for each in findings if each["kind"] == "slow_engine"] == [slow.address]
+    assert slow.address in (result.out_dir / "diagnosis.txt").read_text()
