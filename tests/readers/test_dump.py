@@ -33,7 +33,7 @@ def with_value(field, literal):
 
 def test_the_example_is_read_exactly():
     results = {
-        path: reader_driver.read("dump", path) for path in ROOT.glob("example/**/vllm_schedule_*.json")
+        path: reader_driver.read("dump", path) for path in ROOT.glob("example/logs/**/vllm_schedule_*.json")
     }
     assert sum(len(result.rows) for result in results.values()) == 91
     for path, result in results.items():
