@@ -1,12 +1,12 @@
 """Run the files of workflow/sql on DuckDB. Values reach SQL as parameters, never as text."""
 
-import threading
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePosixPath
+from queue import Empty, LifoQueue
 from typing import Any
 
 import duckdb
@@ -112,38 +112,42 @@ class Database:
             )
 
 
+class _Instance:
+    def __init__(self) -> None:
+        self._allowance: Allowance | None = None
+        self._connection = duckdb.connect(
+            config={
+                "threads": 1,
+                "temp_directory": f"{_layout.SPILL}/{uuid.uuid4().hex}",
+                "autoinstall_known_extensions": False,
+                "enable_external_file_cache": False,
+                "python_enable_replacements": False,
+                "disabled_optimizers": _COSTLY_OPTIMIZERS,
+            }
+        )
+        self._connection.execute(text("macros"))
+
+    def connect(self, allowance: Allowance) -> duckdb.DuckDBPyConnection:
+        connection = self._connection.cursor().execute("SET enable_progress_bar = false")
+        # Setting the limit hands free memory back to the system, and the next job pays to get it again.
+        if allowance != self._allowance:
+            limit_mb = int(allowance.memory_mb * _DUCKDB_SHARE_OF_MEMORY)
+            connection.execute(f"SET threads = {allowance.threads:d}; SET memory_limit = '{limit_mb}MB'")
+            self._allowance = allowance
+        return connection
+
+
 # Starting DuckDB costs as much as several queries, so finished jobs hand their instance on.
-_idle_instances: list[duckdb.DuckDBPyConnection] = []
-_idle_lock = threading.Lock()
-
-
-def _take_instance() -> duckdb.DuckDBPyConnection:
-    with _idle_lock, suppress(IndexError):
-        return _idle_instances.pop()
-    instance = duckdb.connect(
-        config={
-            "threads": 1,
-            "temp_directory": f"{_layout.SPILL}/{uuid.uuid4().hex}",
-            "autoinstall_known_extensions": False,
-            "enable_external_file_cache": False,
-            "python_enable_replacements": False,
-            "disabled_optimizers": _COSTLY_OPTIMIZERS,
-        }
-    )
-    instance.execute(text("macros"))
-    return instance
+_idle_instances: LifoQueue[_Instance] = LifoQueue()
 
 
 @contextmanager
 def database(allowance: Allowance = Allowance()) -> Iterator[Database]:
     """An empty database that has the macros of workflow/sql/macros.sql."""
-    instance = _take_instance()
-    limit_mb = int(allowance.memory_mb * _DUCKDB_SHARE_OF_MEMORY)
-    with instance.cursor() as connection:
-        connection.execute(
-            f"SET threads = {allowance.threads:d}; SET memory_limit = '{limit_mb}MB';"
-            "SET enable_progress_bar = false"
-        )
+    try:
+        instance = _idle_instances.get_nowait()
+    except Empty:
+        instance = _Instance()
+    with instance.connect(allowance) as connection:
         yield Database(connection)
-    with _idle_lock:
-        _idle_instances.append(instance)
+    _idle_instances.put(instance)

@@ -1,7 +1,5 @@
 """Gather one iteration's records from the converted parts."""
 
-import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -32,21 +30,20 @@ _DEFAULTS = {
 
 
 def read_records(db: Database, key: str, placement: str) -> pa.Table:
-    parts = db.arrow("join/row_numbers", placement=placement, key=key)
-    tables = map(_read_rows, parts["path"].to_pylist(), parts["rows"].to_numpy())
+    tables = [_read_rows(**part) for part in db.rows("join/row_numbers", placement=placement, key=key)]
     table = records.padded(pa.concat_tables(tables, promote_options="default"), _COLUMNS).select(_COLUMNS)
     for name, default in _DEFAULTS.items():
         table = table.append_column(name, pa.repeat(default, len(table)))
     return table
 
 
-def _read_rows(path: str, rows: npt.NDArray[np.int32]) -> pa.Table:
-    """The given rows, in rising order, reading only the row groups from the first to the last."""
+def _read_rows(path: str, first_row: int, last_row: int, rows: list[int] | None) -> pa.Table:
     with pq.ParquetFile(path, pre_buffer=False) as part:
-        ends = np.cumsum([part.metadata.row_group(group).num_rows for group in range(part.num_row_groups)])
-        first, last = np.searchsorted(ends, rows[[0, -1]], side="right")
+        group_size = part.metadata.row_group(0).num_rows
+        groups = range(first_row // group_size, last_row // group_size + 1)
         columns = [name for name in part.schema_arrow.names if name not in _FOR_THE_CATALOG]
-        table = part.read_row_groups(range(first, last + 1), columns, use_threads=False)
-    rows = rows - (ends[first - 1] if first else 0)
-    is_one_run = rows[-1] - rows[0] + 1 == len(rows)
-    return table.slice(rows[0], len(rows)) if is_one_run else table.take(rows)
+        table = part.read_row_groups(groups, columns, use_threads=False)
+    skipped = groups.start * group_size
+    if rows is None:
+        return table[first_row - skipped : last_row - skipped + 1]
+    return table.take([row - skipped for row in rows])

@@ -35,7 +35,7 @@ def of_batch(batch: Batch) -> Needs:
 def of_iteration(key: str) -> Needs:
     stamp = Path(_layout.STAMP.format(key=key))
     records = _atomic.read_json(stamp)["records"] if stamp.exists() else 0
-    return Needs(1, _BASE_MEMORY_MB + math.ceil(records / 200), 1 + math.ceil(records / 100_000))
+    return Needs(1, _BASE_MEMORY_MB + 500 * math.ceil(records / 100_000), 1 + math.ceil(records / 100_000))
 
 
 def of_run(run: Run) -> Needs:

@@ -1,5 +1,2 @@
 -- One row per converted part that feeds the iteration.
-SELECT path, list_sort(flatten(list(rows))) AS rows
-FROM read_parquet($placement)
-WHERE key = $key
-GROUP BY path
+SELECT path, first_row, last_row, rows FROM read_parquet($placement) WHERE key = $key
