@@ -1,0 +1,48 @@
+"""The whole workflow on a directory that has only a long driver's log, beside a plain read of it.
+
+python benchmarks/log_speed.py [--gigabytes 2] [--noise N]
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from processes import machine, measure, rollscope_run, size_mb
+
+from rollscope._simulate import Layout, RunWriter, Scenario
+
+_DECODE_LINES = "import sys\nfor line in open(sys.argv[1], errors='replace'): pass"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--gigabytes", type=float, default=2)
+    parser.add_argument("--noise", type=float, default=Layout().log_noise, help="as simulate's --log-noise")
+    options = parser.parse_args()
+    print(machine())
+
+    with tempfile.TemporaryDirectory() as scratch:
+        run_dir, out_dir = Path(scratch, "run"), Path(scratch, "out")
+        layout = Layout(sources=("log",), log_noise=options.noise)
+        writer = RunWriter(run_dir, Scenario(trajectories=512, engines=8), layout)
+        while (megabytes := size_mb(run_dir)) < 1000 * options.gigabytes:
+            writer.land()
+        (log,) = writer.files["log"]
+        costs = {
+            "Python's loop over its lines": measure([sys.executable, "-c", _DECODE_LINES, log]),
+            "to Parquet and iterations": rollscope_run(run_dir, Path(scratch, "read"), "--until", "catalog"),
+            "to every output": rollscope_run(run_dir, out_dir),
+        }
+        summary = json.loads((out_dir / "summary.json").read_bytes())
+
+    print(
+        f"{megabytes:,.0f} MB, {len(summary['iterations'])} iterations, {summary['requests']['total']:,} requests"
+    )
+    for name, cost in costs.items():
+        print(f"  {name:<29} {cost}  {megabytes / cost.wall_s:5.0f} MB/s")
+
+
+if __name__ == "__main__":
+    main()
