@@ -37,9 +37,8 @@ def main() -> None:
         }
         summary = json.loads((out_dir / "summary.json").read_bytes())
 
-    print(
-        f"{megabytes:,.0f} MB, {len(summary['iterations'])} iterations, {summary['requests']['total']:,} requests"
-    )
+    iterations, requests = len(summary["iterations"]), summary["requests"]["total"]
+    print(f"{megabytes:,.0f} MB, {iterations} iterations, {requests:,} requests")
     for name, cost in costs.items():
         print(f"  {name:<29} {cost}  {megabytes / cost.wall_s:5.0f} MB/s")
 

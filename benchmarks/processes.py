@@ -57,4 +57,5 @@ def size_mb(folder: Path) -> float:
 
 def machine() -> str:
     memory_gb = psutil.virtual_memory().total / 1e9
-    return f"{psutil.cpu_count()} {platform.machine()} cores, {memory_gb:.0f} GB, Python {platform.python_version()}"
+    cores = f"{psutil.cpu_count()} {platform.machine()} cores"
+    return f"{cores}, {memory_gb:.0f} GB, Python {platform.python_version()}"
