@@ -251,6 +251,8 @@ def _address(value: object) -> str:
 def _prompt_hash(prompt: _Prompt) -> str:
     if not isinstance(prompt, str):
         prompt = next(message["content"] for message in prompt if message["role"] == "user")
+    if not isinstance(prompt, str):  # a message in parts, joined as the prompt table joins them
+        prompt = "\n".join(part["text"] for part in prompt if "text" in part)
     return hashlib.sha256(prompt.encode()).hexdigest()[:32]
 
 

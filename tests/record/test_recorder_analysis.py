@@ -1,12 +1,26 @@
 """What the recorder writes comes out of the workflow, joined to the engine's own records."""
 
+import hashlib
 import json
 import time
 
 import pytest
 
 from pipeline import analyse
+from rollscope._prompts.field import _user_text
 from rollscope.record import Recorder
+from written_steps import written_steps
+
+
+@pytest.mark.parametrize(
+    "content", ["Hi", [{"type": "text", "text": "a"}, {"type": "image_url"}, {"type": "text", "text": "b"}]]
+)
+def test_the_hash_is_of_the_text_that_the_prompt_table_reads(tmp_path, content):
+    messages = [{"role": "user", "content": content}, {"role": "user", "content": "later"}]
+    with Recorder(tmp_path).trajectory(prompt=messages) as trajectory, trajectory.llm():
+        pass
+    digest = hashlib.sha256(_user_text(messages, "prompt").encode()).hexdigest()
+    assert written_steps(tmp_path)[0]["trajectory_id"].startswith(digest[:32])
 
 
 def test_steps_are_joined_to_the_engine_by_request_id(tmp_path):
