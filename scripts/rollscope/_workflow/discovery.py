@@ -37,6 +37,13 @@ def find_sources(settings: Mapping[str, Any], problems: ProblemLog) -> dict[str,
     return {source: finder.find(settings[setting]) for source, setting in GLOB_SETTINGS.items()}
 
 
+def versions(settings: Mapping[str, Any]) -> dict[str, str]:
+    """By path, of every file that a run would read."""
+    finder = Finder(Path(settings["run_dir"]), ProblemLog())
+    globs = [settings.get(setting) for setting in (*GLOB_SETTINGS.values(), "prompts")]
+    return {file.path: file.version for patterns in globs for file in finder.find(patterns)}
+
+
 class Finder:
     """Matches globs, following links but skipping hidden names and Rollscope's output folders."""
 
