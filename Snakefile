@@ -37,7 +37,7 @@ include: "workflow/rules/prompts.smk"
 def results(wildcards):
     """Every promised file, so that a deleted one is made again."""
     if not per_iteration(layout.FACTS, unplaced=True)(wildcards):
-        return [*PROMPT_OUTPUTS, layout.PROMPTS_ALONE]
+        return [*PROMPT_TABLE, layout.PROMPTS_ALONE]
     return [*layout.RUN_OUTPUTS, *per_iteration(*layout.ITERATION_OUTPUTS)(wildcards), *PROMPT_OUTPUTS]
 
 

@@ -40,7 +40,9 @@ def read(tmp_path):
 
 
 def test_the_example_is_read_exactly():
-    results = [reader_driver.read("app_stats", path) for path in sorted(ROOT.glob("example/logs/**/app_stats_*"))]
+    results = [
+        reader_driver.read("app_stats", path) for path in sorted(ROOT.glob("example/logs/**/app_stats_*"))
+    ]
     assert sum(len(result.rows) for result in results) == 91
     assert [set(result.column("iteration")) for result in results] == [{1}, {2}, {3}]
     assert all(

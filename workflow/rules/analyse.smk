@@ -48,7 +48,7 @@ rule summary:
         catalog=run.catalog,
         facts=per_iteration(layout.FACTS, unplaced=True),
         statistics=layout.STATISTICS,
-        prompts=[run.prompt_facts] if run.prompt_files else [],
+        prompts=[run.prompt_facts, layout.PROMPT_COST_FACTS] if run.prompt_files else [],
         has_prompts=stamps.of_settings("prompts"),
         verdicts=layout.VERDICTS,
     output:

@@ -2,6 +2,7 @@
 
 from rollscope._emit import diagnosis_text, enhanced_csv, text_report, trace
 from rollscope._emit.iteration import emit_iteration
+from rollscope._prompts.section import sections as prompt_sections
 
 
 rule emit_iteration:
@@ -65,4 +66,5 @@ rule diagnosis_text:
         layout.DIAGNOSIS,
     localrule: True
     run:
-        diagnosis_text.write(input.summary, output[0], **stamps.read_settings(input.settings))
+        language = stamps.read_settings(input.settings)["language"]
+        diagnosis_text.write(input.summary, output[0], language, prompt_sections(input.summary, language))

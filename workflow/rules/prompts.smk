@@ -3,11 +3,13 @@
 
 from rollscope._prompts import convert as prompt_files
 from rollscope._prompts.alone import summarise_alone
+from rollscope._prompts.costs import write_costs
 from rollscope._prompts.embed.encode import write_text_table
 from rollscope._prompts.embed.request import Request
 from rollscope._prompts.table import write_table
 
-PROMPT_OUTPUTS = [layout.PROMPTS, run.prompt_facts] if run.prompt_files else []
+PROMPT_TABLE = [layout.PROMPTS, run.prompt_facts]
+PROMPT_OUTPUTS = [*PROMPT_TABLE, layout.PROMPT_COSTS] if run.prompt_files else []
 
 
 rule convert_prompts:
@@ -35,6 +37,21 @@ rule prompt_table:
         runtime=needs.of_prompts(run).minutes,
     run:
         write_table(run, input.strings, input.problems, *output, allowance(threads, resources))
+
+
+rule prompt_costs:
+    input:
+        catalog=run.catalog,
+        table=PROMPT_TABLE,
+        trajectories=per_iteration(layout.TRAJECTORIES),
+    output:
+        layout.PROMPT_COSTS,
+        layout.PROMPT_COST_FACTS,
+    resources:
+        mem_mb=needs.of_run(run).memory_mb + needs.of_prompts(run).memory_mb,
+        runtime=needs.of_run(run).minutes + needs.of_prompts(run).minutes,
+    run:
+        write_costs(input.trajectories, allowance(threads, resources))
 
 
 # Stands in for the rule `summary`, and writes its files.

@@ -8,7 +8,7 @@ from typing import Any
 from rollscope import _layout
 from rollscope._emit.diagnosis_text import one_line
 from rollscope._emit.diagnosis_words import describe, describe_cost, describe_iterations
-from rollscope._prompts.wording import counts_line
+from rollscope._prompts.counts import counts_line
 
 _SOURCE_NAMES = {
     "app_stats": "app_stats file",
@@ -26,7 +26,8 @@ _AGENT_HEADLINES = {"llm_ms": "LLM call", "env_ms": "tool call"}
 def closing_lines(summary: Mapping[str, Any], settings: Mapping[str, Any]) -> Iterator[str]:
     out_dir = Path(settings["out_dir"])
     files = ", ".join(_counted(count, _SOURCE_NAMES[source]) for source, count in summary["sources"].items())
-    if summary["requests"]["total"] or "prompts" not in summary:
+    has_requests = summary["requests"]["total"] or "prompts" not in summary
+    if has_requests:
         yield f"Read      {files}: {_counted(len(summary['iterations']), 'iteration')}"
         yield f"Matched   {_matched(summary['requests'])}"
         yield from _headlines(summary)
@@ -41,7 +42,8 @@ def closing_lines(summary: Mapping[str, Any], settings: Mapping[str, Any]) -> It
         with (out_dir / _layout.PROBLEMS).open(encoding="utf-8", newline="") as file:
             ids = next(row["example"] for row in csv.DictReader(file) if row["kind"] == "low_match_rate")
         yield f"          Few ids match. {ids!r}"
-    yield from _findings(summary)
+    if has_requests:
+        yield from _findings(summary)
     yield f"Outputs   {out_dir}"
 
 

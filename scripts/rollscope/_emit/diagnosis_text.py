@@ -95,8 +95,8 @@ def _findings(findings: Sequence[Summary], say: Mapping[str, str], language: str
             yield ""
         yield one_line(f"{rank}. {title} [{finding['kind']}]")
         yield f"   {iterations}: {words.describe_cost(finding, language)}"
-        yield _paragraph(evidence, language, "   ")
-        yield _paragraph(say["try"] + advice, language, "   ")
+        yield paragraph(evidence, language, "   ")
+        yield paragraph(say["try"] + advice, language, "   ")
 
 
 def _figures(timed: Sequence[Summary], say: Mapping[str, str], language: str) -> Iterator[list[str]]:
@@ -131,7 +131,7 @@ def _figures(timed: Sequence[Summary], say: Mapping[str, str], language: str) ->
         ]
         for each in shown
     ]
-    caveat = _paragraph(words.what_if_caveat(language), language)
+    caveat = paragraph(words.what_if_caveat(language), language)
     yield [*heading(say["what_if"]), *table([*first_columns, no_queue, say["floor"], *others], rows), caveat]
 
     if tools := longest[0]["slowest_tools"]:
@@ -147,7 +147,7 @@ def _missing(summary: Summary, language: str) -> Iterator[str]:
         title, consequence, advice = words.describe_missing(missing, language)
         if len(missing["keys"]) < len(summary["iterations"]):
             title += f" ({words.describe_iterations(missing['iterations'], language)})"
-        yield "- " + _paragraph(f"{title}: {consequence} {advice}", language, "  ").lstrip()
+        yield "- " + paragraph(f"{title}: {consequence} {advice}", language, "  ").lstrip()
 
 
 def _label(iteration: Summary) -> str:
@@ -158,7 +158,7 @@ def _number(value: float | None, form: str = ",.1f") -> str:
     return "-" if value is None else format(value, form)
 
 
-def _paragraph(text: str, language: str, indent: str = "") -> str:
+def paragraph(text: str, language: str, indent: str = "") -> str:
     """Chinese has no spaces to break at, and is left to the viewer."""
     if language == "zh":
         return indent + one_line(text)

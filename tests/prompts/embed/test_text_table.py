@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -115,7 +116,8 @@ def test_new_weights_in_the_folder_encode_all_again(umt5, tokenizer, tmp_path):
     assert_equals_encoder(table, TEXTS[:2], retrained, tokenizer, 512)
 
 
-def test_a_killed_run_goes_on_from_its_last_batch(umt5, tokenizer, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_run_goes_on_from_its_last_batch(stop, umt5, tokenizer, tmp_path):
     texts = ["", *(f"prompt number {number}" for number in range(399))]
     write_prompts(tmp_path / "p.jsonl", texts)
     settings = {"prompts": "p.jsonl", "text_encoder": "umt5", "text_length": 16, "text_batch_size": 1}
@@ -123,7 +125,7 @@ def test_a_killed_run_goes_on_from_its_last_batch(umt5, tokenizer, tmp_path):
     with subprocess.Popen([sys.executable, "-m", "rollscope", "run", tmp_path, "text_table"]) as process:
         while process.poll() is None and not any(tmp_path.glob("analysis/text_table/*/*.safetensors")):
             time.sleep(0.005)
-        process.kill()
+        process.send_signal(stop)
     done = len(mtimes(tmp_path / "analysis", "*.safetensors"))
     assert 0 < done < 400
 

@@ -8,13 +8,13 @@ from typing import Any
 from rollscope import _atomic, _layout
 from rollscope._errors import RollscopeError
 from rollscope._prompts.convert import convert
-from rollscope._prompts.embed import extra, recipe
+from rollscope._prompts.counts import counts_line
+from rollscope._prompts.embed import extra, interrupt, recipe
 from rollscope._prompts.embed.encode import describe_size
 from rollscope._prompts.embed.index import text_chunks
 from rollscope._prompts.embed.shards import Shards
 from rollscope._prompts.table import write_table
 from rollscope._prompts.text import hash_of
-from rollscope._prompts.wording import counts_line
 from rollscope._sql import Allowance
 from rollscope._workflow import needs
 from rollscope._workflow.run import Run
@@ -35,6 +35,8 @@ class Request:
                 _check(self._run, self._is_dry_run)
                 if self._is_dry_run:
                     _list_texts(self._run)
+                else:
+                    interrupt.watch()
             except (RollscopeError, OSError) as error:
                 sys.exit(f"rollscope: {error}")
         return []

@@ -1,4 +1,4 @@
-"""What the closing lines and diagnosis.txt say of the prompts."""
+"""The line that says how many prompts there were."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,0 +1,55 @@
+"""The prompt_costs job: link trajectories to prompts, and rank the prompts."""
+
+import math
+from collections.abc import Iterable
+
+from rollscope import _atomic, _layout, _sql
+from rollscope._problems import ProblemLog
+from rollscope._prompts.text import shortened
+
+_PROMPTS_LISTED = 10
+_CHARACTERS_LISTED = 2000
+_FEWEST_RETURNS = 10
+_STRONG_CORRELATION = 0.5
+_Z_OF_ONE_IN_A_HUNDRED = 2.326
+
+_UNLINKED = (
+    "No prompt has the hash in these trajectories' ids, so prompt_costs leaves them out. Give every file of "
+    "the data set, with the user's message exactly as the agent sent it, any template filled in."
+)
+
+
+def write_costs(trajectories_paths: Iterable[str], allowance: _sql.Allowance) -> None:
+    """Write the table prompt_costs, then what summary.json and problems.csv take from it."""
+    with _sql.database(allowance) as db:
+        db.attach("prompts", [_layout.PROMPTS])
+        db.attach("trajectories", trajectories_paths)
+        db.view("prompts/linked")
+        db.create("prompts/appearances")
+        db.export("prompts/prompt_costs", _layout.PROMPT_COSTS)
+        db.attach("prompt_costs", [_layout.PROMPT_COSTS])
+        costliest = db.rows("prompts/costliest", count=_PROMPTS_LISTED)
+        (links,), (prediction,), (waiting,) = map(
+            db.rows, ("prompts/links", "prompts/prediction", "prompts/waiting")
+        )
+
+    problems = ProblemLog()
+    if example := links.pop("unlinked_example"):
+        problems.add("unlinked_prompt", "", _UNLINKED, example, links["with_hash"] - links["linked"])
+    summary = {
+        "trajectories": links,
+        "costliest": [row | {"text": shortened(row["text"], _CHARACTERS_LISTED)} for row in costliest],
+        "prediction": prediction | waiting | {"verdict": verdict(prediction)},
+    }
+    _atomic.write_json(_layout.PROMPT_COST_FACTS, {"summary": summary, "problems": problems.rows()})
+
+
+def verdict(prediction: _sql.Row) -> str:
+    """Whether earlier durations tell which prompts will be long. Chance gives a wrong yes once in 100."""
+    returns, correlation = prediction["returns"], prediction["rank_correlation"]
+    if returns < _FEWEST_RETURNS or correlation is None:
+        return "unknown"
+    is_correlated = correlation * math.sqrt(returns - 1) > _Z_OF_ONE_IN_A_HUNDRED
+    if is_correlated and correlation >= _STRONG_CORRELATION:
+        return "strong"
+    return "weak" if is_correlated else "none"

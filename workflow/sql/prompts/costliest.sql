@@ -1,0 +1,2 @@
+-- One row per prompt at the head of prompt_costs.
+FROM prompt_costs LIMIT $count
