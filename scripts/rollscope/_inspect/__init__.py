@@ -1,0 +1,1 @@
+"""Answer questions about analysed runs, from their published tables and summary.json alone."""

@@ -1,0 +1,86 @@
+"""What `rollscope compare` prints."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean, stdev
+
+from tabulate import tabulate
+
+from rollscope._inspect.comparison import MEASURES, Side, Verdict, judge
+
+_FEW_ITERATIONS = 5
+_NEARLY_ALL = 0.95
+_LABELS = {measure: label for group in MEASURES.values() for measure, label in group.items()}
+
+
+def comparison_lines(a: Side, b: Side) -> Iterator[str]:
+    verdicts = {measure: judge(measure, a, b) for measure in _LABELS}
+    for side in (a, b):
+        count = len(side.iterations)
+        yield f"{side.name}  {side.out_dir}: {count:,} iteration{'' if count == 1 else 's'}"
+
+    rows = []
+    for heading, measures in MEASURES.items():
+        rows.append([heading])
+        for measure, label in measures.items():
+            before, after = a.values(measure), b.values(measure)
+            rows.append(
+                [f"  {label}", _figure(before), _figure(after), _change(before, after), verdicts[measure]]
+            )
+    table = tabulate(
+        rows,
+        ["Mean ± deviation over iterations", "A", "B", "B - A", "In B"],
+        colalign=["left", "right", "right", "right", "left"],
+        disable_numparse=True,
+        preserve_whitespace=True,
+    )
+    yield from ("", table, "", _conclusion(a, b, verdicts), *_cautions(a, b, verdicts))
+
+
+def _conclusion(a: Side, b: Side, verdicts: dict[str, Verdict]) -> str:
+    if len(a.iterations) == len(b.iterations) == 1:
+        return (
+            "Each side has only one iteration, so the spread is unknown and no difference can be told from "
+            "noise. Record more, as with `rollscope probe --repeat 5`."
+        )
+    changes = [
+        f"{_LABELS[measure]} {_change(a.values(measure), b.values(measure))}"
+        for measure, verdict in verdicts.items()
+        if verdict in (Verdict.HIGHER, Verdict.LOWER)
+    ]
+    return f"Changed: {'; '.join(changes)}." if changes else "No change stands out from the spread."
+
+
+def _cautions(a: Side, b: Side, verdicts: dict[str, Verdict]) -> Iterator[str]:
+    if any(verdicts[measure] in (Verdict.HIGHER, Verdict.LOWER) for measure in MEASURES["Workload"]):
+        yield "The workloads differ: go by the times per token, which also rise with the load."
+    for side, other, unknown in ((a, b, Verdict.UNKNOWN_IN_A), (b, a, Verdict.UNKNOWN_IN_B)):
+        count = len(side.iterations)
+        if count == 1 < len(other.iterations):
+            yield f"{side.name} has only one iteration: it is judged by the spread of {other.name}."
+        elif 1 < count < _FEW_ITERATIONS:
+            yield f"{side.name} has only {count} iterations: only a large change can stand out."
+        if unknown in verdicts.values():
+            yield f"What the sources of {side.name} don't show is unknown, not zero, and is not compared."
+        if side.share("client_timed"):
+            yield f"{side.name} was timed from the client: its engine phases include the network."
+        if 0 < (share := side.share("with_engine_record")) < _NEARLY_ALL:
+            yield f"The engine phases of {side.name} are of the {share:.0%} of requests that have a record."
+        if (share := side.share("unfinished")) > 1 - _NEARLY_ALL:
+            yield f"In {side.name}, {share:.0%} of requests failed or never finished, which can look faster."
+
+
+def _figure(values: Sequence[float]) -> str:
+    if not values:
+        return "unknown"
+    mean = fmean(values)
+    decimals = (
+        0 if mean >= 1000 or all(isinstance(value, int) for value in values) else 1 if mean >= 10 else 3
+    )
+    return f"{mean:,.{decimals}f}" + (f" ± {stdev(values):,.{decimals}f}" if len(values) > 1 else "")
+
+
+def _change(before: Sequence[float], after: Sequence[float]) -> str:
+    if not before or not after:
+        return ""
+    base, difference = fmean(before), fmean(after) - fmean(before)
+    return f"{difference / base:+z,.1%}" if base else f"{difference:+,.1f}"

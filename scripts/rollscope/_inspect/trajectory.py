@@ -1,0 +1,56 @@
+"""Find one trajectory of an analysed run, with its steps."""
+
+from dataclasses import dataclass
+
+from rollscope import _layout
+from rollscope._errors import RollscopeError
+from rollscope._inspect.analysed_run import AnalysedRun
+from rollscope._sql import Row
+
+_IDS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    iteration: Row  # of summary.json
+    attempts: list[int]  # all that the iteration's number has
+    peers: list[Row]  # of explain/ranked.sql, this one among them
+    figures: Row
+    steps: list[Row]
+
+
+def find(out_dir: str, number: int, attempt: int | None, app: str | None) -> Trajectory:
+    """By default the critical trajectory, of the last attempt."""
+    run = AnalysedRun(out_dir)
+    attempts = {row["attempt"]: row for row in run.numbered([range(number, number + 1)])}
+    iteration = attempts.get(max(attempts) if attempt is None else attempt)
+    if iteration is None:
+        raise RollscopeError(
+            f"iteration {number} has no attempt {attempt}. It has: {', '.join(map(str, attempts))}."
+        )
+    with run.database([iteration], trajectories=_layout.TRAJECTORIES, requests=_layout.REQUESTS) as db:
+        peers = db.rows("explain/ranked")
+        if not peers:
+            raise RollscopeError(
+                f"iteration {number} has no trajectories: the ids of its requests name none. Add a source "
+                "from the agent's side, or query the table `requests` with `rollscope sql`."
+            )
+        figures = peers[0] if app is None else _named(app, peers, number)
+        steps = db.rows("explain/steps", app_id=figures["app_id"], start_tick=iteration["start_tick"])
+    return Trajectory(iteration, sorted(attempts), peers, figures, steps)
+
+
+def _named(app: str, peers: list[Row], number: int) -> Row:
+    """A whole id wins over those that it is the beginning of, as 1 over 10."""
+    matches = [row for row in peers if row["app_id"] == app]
+    matches = matches or [row for row in peers if row["app_id"].startswith(app)]
+    if len(matches) == 1:
+        return matches[0]
+    ids = ", ".join(repr(row["app_id"]) for row in (matches or peers)[:_IDS_SHOWN])
+    if matches:
+        raise RollscopeError(
+            f"{len(matches)} trajectories of iteration {number} start with {app!r}, such as {ids}."
+        )
+    raise RollscopeError(
+        f"no trajectory of iteration {number} starts with {app!r}. The last to end are {ids}."
+    )
