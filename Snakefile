@@ -31,6 +31,7 @@ include: "workflow/rules/catalog.smk"
 include: "workflow/rules/join.smk"
 include: "workflow/rules/analyse.smk"
 include: "workflow/rules/emit.smk"
+include: "workflow/rules/report.smk"
 include: "workflow/rules/prompts.smk"
 
 

@@ -17,8 +17,9 @@ PROBLEMS = "problems.csv"
 ENHANCED_CSV = "request_statistics_enhanced.csv"
 TEXT_REPORT = "request_statistics_enhanced_report.txt"
 DIAGNOSIS = "diagnosis.txt"
+HTML_REPORT = "report.html"
 ITERATIONS = "tables/iterations/iterations.parquet"
-RUN_OUTPUTS = (SUMMARY, DIAGNOSIS, ITERATIONS, PROBLEMS, ENHANCED_CSV, TEXT_REPORT)
+RUN_OUTPUTS = (SUMMARY, DIAGNOSIS, HTML_REPORT, ITERATIONS, PROBLEMS, ENHANCED_CSV, TEXT_REPORT)
 
 COMBINED_TRACE = "trajectory_tracing.json"
 TABLES = "tables"
@@ -56,6 +57,7 @@ STAMP = f"{ITERATION_WORK}/stamp.json"
 TIMELINE = f"{ITERATION_WORK}/timeline.parquet"
 ENGINE_LOAD = f"{ITERATION_WORK}/engine_load.parquet"
 MEASURES = f"{ITERATION_WORK}/measures.parquet"
+CHARTS = f"{ITERATION_WORK}/charts.json"
 FACTS = f"{ITERATION_WORK}/facts.json"
 CSV_PART = f"{ITERATION_WORK}/enhanced.csv"
 

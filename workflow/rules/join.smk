@@ -17,6 +17,7 @@ rule join:
         measures=layout.MEASURES,
         timeline=layout.TIMELINE,
         engine_load=layout.ENGINE_LOAD,
+        charts=layout.CHARTS,
         facts=layout.FACTS,
     group:
         "iteration"
@@ -37,7 +38,7 @@ rule join_unplaced:
         stamp=layout.STAMP.format(key=layout.UNPLACED),
         placement=ancient(run.placement),
     output:
-        expand([layout.REQUESTS, layout.FACTS, layout.CSV_PART], key=layout.UNPLACED),
+        expand([layout.REQUESTS, layout.FACTS, layout.CSV_PART, layout.CHARTS], key=layout.UNPLACED),
     resources:
         mem_mb=lambda wildcards: needs.of_iteration(layout.UNPLACED).memory_mb,
         runtime=lambda wildcards: needs.of_iteration(layout.UNPLACED).minutes,

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rollscope import _layout
+from rollscope._analyse.charts import write_charts
 from rollscope._sql import Database
 
 # A change of one of these analyses every iteration again: the what-ifs depend on them.
@@ -39,4 +40,5 @@ def analyse(db: Database, key: str, settings: Mapping[str, Any]) -> dict[str, An
         _layout.MEASURES.format(key=key),
         **given("iteration", "attempt", "first_us", "env_p95_us"),
     )
+    write_charts(db, key, known)
     return given("critical_app_id")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rollscope import _atomic, _layout, _parquet, _sql
+from rollscope._analyse.charts import write_charts
 from rollscope._analyse.iteration import analyse
 from rollscope._emit import enhanced_csv
 from rollscope._join.problems import describe_problems
@@ -25,6 +26,7 @@ def join_unplaced(placement: str, allowance: _sql.Allowance) -> None:
     """Requests of no iteration are in the table and the CSV, and have no trace or analysis."""
     with _sql.database(allowance) as db:
         facts = _write_requests(db, _layout.UNPLACED, placement, None, None)
+        write_charts(db, _layout.UNPLACED, span=None)
     enhanced_csv.write_part(_layout.UNPLACED)
     _atomic.write_json(_layout.FACTS.format(key=_layout.UNPLACED), facts)
 
