@@ -13,7 +13,7 @@ if Path(workflow.basedir, "scripts").is_dir():
     sys.path.insert(0, str(Path(workflow.basedir, "scripts")))
 
 from rollscope import _layout as layout
-from rollscope._workflow import cluster, console, needs, stamps, start
+from rollscope._workflow import console, needs, stamps, start
 from rollscope._workflow.needs import allowance
 
 run = start.open_run(config, workflow)
@@ -66,7 +66,7 @@ rule check_nothing_lost:
 
 
 onstart:
-    cluster.prepare_submission(workflow, run.out_dir)
+    start.prepare_jobs(run, workflow)
 
 
 onsuccess:

@@ -9,6 +9,7 @@ local-cores: 2 # for the light run-wide rules, which stay on the submitting node
 group-components:
   convert: 25 # batches of source files
   iteration: 25
+  run: 10 # all the run-wide rules
 
 slurm-jobname-prefix: rollscope
 slurm-pass-command-as-script: true # one shell fewer for paths to pass through

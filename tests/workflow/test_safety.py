@@ -99,6 +99,41 @@ def test_a_second_run_is_refused_and_ctrl_c_ends_the_first_in_good_order(tmp_pat
     assert len(analyse(tmp_path).summary["iterations"]) == 6
 
 
+def test_sigterm_stops_a_run_as_ctrl_c_does(tmp_path):
+    small_run(tmp_path, 6)
+
+    with started("run", tmp_path, "-j1") as (process, printed):
+        wait_until(appears(tmp_path, "analysis/.rollscope/catalog/*.json"), printed)
+        process.terminate()
+        wait_until(lambda: not process.is_alive(), printed)
+
+        assert process.exitcode
+        assert printed().endswith("rollscope: stopping. The same command goes on from here.\n")
+
+
+def test_a_job_left_by_a_killed_run_is_waited_for_and_then_shut_out(tmp_path):
+    small_run(tmp_path, 1)
+    out_dir = analyse(tmp_path).out_dir
+    owner = {"ROLLSCOPE_OWNER": (out_dir / ".rollscope" / "jobs.lock").read_text()}
+    job = [
+        sys.executable,
+        "-c",
+        "from rollscope._workflow import locks; locks.hold_as_job(); print(); input()",
+    ]
+    options = {"cwd": out_dir, "env": os.environ | owner, "text": True, "stdout": subprocess.PIPE}
+
+    with subprocess.Popen(job, stdin=subprocess.PIPE, **options) as running:
+        assert running.stdout.readline() == "\n"
+        with started("run", tmp_path) as (process, printed):
+            wait_until(lambda: "Waiting for the running jobs of an earlier run" in printed(), printed)
+            queued = subprocess.run(job, input="\n", stderr=subprocess.PIPE, **options)
+            assert process.is_alive()
+            running.communicate("\n")
+            process.join()
+            assert process.exitcode == 0
+    assert "a later run on this out_dir has replaced" in queued.stderr
+
+
 def test_a_full_disk_gives_one_message_and_whole_files_and_the_run_goes_on_once_there_is_room(tmp_path):
     small_run(tmp_path / "run", 4, trajectories=32)
     expected = from_scratch(tmp_path / "run")

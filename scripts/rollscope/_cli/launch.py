@@ -20,7 +20,7 @@ from snakemake_interface_common.exceptions import WorkflowError
 from rollscope import _layout, _pipeline_files
 from rollscope._errors import RollscopeError
 from rollscope._problems import ProblemLog
-from rollscope._workflow import start
+from rollscope._workflow import console, start
 from rollscope._workflow.settings import resolve
 
 
@@ -102,7 +102,7 @@ def _passing_on_interrupts() -> Iterator[None]:
         nonlocal was_interrupted
         was_interrupted = True
         logging.disable()
-        print("rollscope: stopping. The same command goes on from here.", file=sys.stderr, flush=True)
+        print(f"rollscope: {console.STOPPING}", file=sys.stderr, flush=True)
         raise KeyboardInterrupt
 
     signal.signal(signal.SIGINT, interrupt)

@@ -6,10 +6,8 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from snakemake.jobs import GroupJob
-from snakemake.spawn_jobs import SpawnedJobArgsFactory
-
 from rollscope._errors import RollscopeError
+from rollscope._workflow import group_patches
 
 _LOG_LINES_SHOWN = 12
 _OWN_MESSAGE = re.compile(r"^rollscope: (.*(?:\n  .*)*)", re.MULTILINE)
@@ -22,16 +20,8 @@ def prepare_submission(workflow: Any, out_dir: str) -> None:
     workflow.config_settings.config_args = workflow.config_settings.configfiles = ()
     if workflow.non_local_exec:
         _check_survives_submission(out_dir)
-        _keep_causes_of_group_failures()
-        keep_groups_in_one_process()
-
-
-def keep_groups_in_one_process() -> None:
-    """A job reads no profile, and would start a new Snakemake for each member of its group."""
-    general_args = SpawnedJobArgsFactory.general_args
-    SpawnedJobArgsFactory.general_args = lambda *arguments, **named: (
-        f"{general_args(*arguments, **named)} --force-use-threads"
-    )
+        group_patches.keep_causes_of_failure()
+        group_patches.keep_in_one_process()
 
 
 def cause_of_failure(record: logging.LogRecord) -> str | None:
@@ -54,9 +44,3 @@ def _check_survives_submission(out_dir: str) -> None:
             f"out_dir {out_dir} can't be passed to a cluster job intact. "
             "Choose one without %, \\ or ', or run in one allocation with --srun."
         )
-
-
-def _keep_causes_of_group_failures() -> None:
-    """Snakemake drops the executor's message for a group, such as why sbatch refused it."""
-    log_error = GroupJob.log_error
-    GroupJob.log_error = lambda job, msg=None, **details: log_error(job, msg, rule_msg=msg, **details)

@@ -22,7 +22,10 @@ from rollscope._problems import LOSSES
 from rollscope._workflow import cluster
 from rollscope._workflow.run import Run
 
+STOPPING = "stopping. The same command goes on from here."
+
 _SECONDS_BETWEEN_PROGRESS_LINES = 5
+_ON_SIGNAL = "Terminating processes on user request"
 _EXPLAINED_BY_MESSAGE = (
     RollscopeError,
     OSError,
@@ -97,6 +100,8 @@ class _Brevity(logging.Filter):
             return True
         if event == LogEvent.PROGRESS:
             return self._is_progress_due()
+        if message.startswith(_ON_SIGNAL) and self._explain(STOPPING):
+            return False
         if event == LogEvent.ERROR and self._explain(_cause_of(sys.exception(), self._run.out_dir)):
             return False
         if event in _FAILURES and self._explain(cluster.cause_of_failure(record)):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,7 +15,16 @@ from rollscope._errors import RollscopeError
 from rollscope._problems import ProblemLog
 from rollscope._prompts import files as prompt_files
 from rollscope._prompts.housekeeping import remove_stale
-from rollscope._workflow import batches, cluster, console, discovery, housekeeping, locks, stamps
+from rollscope._workflow import (
+    batches,
+    cluster,
+    console,
+    discovery,
+    group_patches,
+    housekeeping,
+    locks,
+    stamps,
+)
 from rollscope._workflow.run import Run
 from rollscope._workflow.settings import Settings, resolve
 
@@ -30,6 +40,7 @@ def hand_over_directories(settings: Settings) -> None:
 def open_run(config: Mapping[str, Any], workflow: Any) -> Run:
     """The run to analyse, with out_dir as the working directory."""
     directories = json.loads(os.environ.get(_DIRECTORIES_VARIABLE, "{}"))
+    group_patches.check_each_once()
     is_job = not workflow.is_main_process
     try:
         if is_job:
@@ -44,6 +55,12 @@ def open_run(config: Mapping[str, Any], workflow: Any) -> Run:
             remove_stale(run)
         console.take_over(run, is_verbose=workflow.output_settings.verbose, is_job=is_job)
     return run
+
+
+def prepare_jobs(run: Run, workflow: Any) -> None:
+    # Stop as on Ctrl-C. Snakemake's own handler takes a lock that the interrupted code may hold, and hangs.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    cluster.prepare_submission(workflow, run.out_dir)
 
 
 def find_sources(settings: Settings, problems: ProblemLog) -> dict[str, list[discovery.SourceFile]]:
@@ -104,7 +121,7 @@ def _start(settings: Settings) -> Run:
 def _resume_as_job(out_dir: str) -> Run:
     os.chdir(out_dir)
     locks.hold_as_job()
-    cluster.keep_groups_in_one_process()
+    group_patches.keep_in_one_process()
     return Run.load()
 
 
