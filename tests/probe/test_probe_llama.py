@@ -10,7 +10,7 @@ import pytest
 
 from components import ROOT
 from llama_server import SLOTS, llama_server
-from pipeline import analyse
+from pipeline import analyse, command
 from rollscope.probe import Probe, Prompts, Sampling
 from written_steps import written_steps
 
@@ -92,11 +92,15 @@ def test_the_example_loop_is_analysed(example_loop):
     assert sum(event["name"] == "Env-Execute" for event in example_loop.slices(1)) == len(requests)
 
 
-def test_a_replay_has_the_recorded_shape(example_loop, llama, probe_command, tmp_path):
+def test_a_replay_has_the_recorded_shape_and_can_be_compared(example_loop, llama, probe_command, tmp_path):
     status, _ = probe_command(llama.url, "--replay", example_loop.out_dir, "--iteration", 1)
     assert status == 0
     shape = ["iteration", "app_id", "step", "prompt_group", "prompt_len", "output_len", "tool", "status"]
-    assert analyse(tmp_path).requests[shape].equals(example_loop.requests[shape])
+    replay = analyse(tmp_path)
+    assert replay.requests[shape].equals(example_loop.requests[shape])
+    status, printed = command("compare", example_loop.out_dir, replay.out_dir)
+    assert status == 0, printed
+    assert "decode" in printed
 
 
 def test_of_two_servers_the_diagnosis_names_the_slower(llama, probe_command, tmp_path):
