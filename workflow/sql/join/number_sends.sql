@@ -1,7 +1,7 @@
 -- Tell apart the records of a step that a source reports more than once: copies from overlapping files
 -- share a `send`, and each request that the step stands for has its own `nth`.
 WITH reports AS (
-    SELECT row_hash, source, kind, role, file, tick, coalesce(step_id(app_id, step), opaque_id) AS step_key
+    SELECT row_hash, source, kind, role, file, tick, last_tick, coalesce(step_id(app_id, step), opaque_id) AS step_key
     FROM records
     WHERE kind NOT IN ('engine', 'never_sent', 'canceled', 'reward')
 ),
@@ -15,9 +15,28 @@ twins AS (
     FROM reports SEMI JOIN repeated_steps USING (step_key)
 ),
 
-sends AS (
-    SELECT *, dense_rank() OVER (PARTITION BY step_key, source, kind, role ORDER BY tick, twin) AS send
+ordered AS (
+    SELECT
+        *,
+        dense_rank() OVER (same_kind ORDER BY tick, twin) AS start_order,
+        dense_rank() OVER (same_kind ORDER BY last_tick, tick, twin) AS end_order
     FROM twins
+    WINDOW same_kind AS (PARTITION BY step_key, source, kind, role)
+),
+
+-- Sends may overtake each other. In a log, tool calls start in the order in which replies came, and
+-- lengths are logged in the order in which tool calls ended.
+log_chains AS (
+    SELECT DISTINCT llm.step_key, llm.start_order AS send, unnest([
+        {kind: 'env', start_order: env.start_order}, {kind: 'lengths', start_order: env.end_order}
+    ], recursive := true)
+    FROM ordered AS llm JOIN ordered AS env ON env.step_key = llm.step_key AND env.start_order = llm.end_order
+    WHERE llm.kind = 'llm' AND env.kind = 'env'
+),
+
+sends AS (
+    SELECT row_hash, step_key, kind, coalesce(send, start_order) AS send
+    FROM ordered LEFT JOIN log_chains USING (step_key, kind, start_order)
 ),
 
 -- Router lines beyond the calls that the agent made are retries of the last.
