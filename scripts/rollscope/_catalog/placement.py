@@ -39,6 +39,7 @@ def place(db: Database, parts: list[str]) -> Placement:
         db.create("catalog/anchors")
         db.create("join/engine_aliases")
         db.view("catalog/followers")
+        db.create("catalog/outsiders")
         db.create("catalog/strays", unplaced=_layout.UNPLACED)
     db.view("catalog/placed" if keys else "catalog/unnumbered/placed")
     db.create("catalog/placement")

@@ -109,6 +109,7 @@ ALWAYS_STORED = (
         "last_tick",
     ),
     *("iteration", "episode", "position", "assumed_zone", "logged_tick", "rollout_s", "train_step_s"),
+    *("role", "retry", "finish_tick"),
 )
 
 _UNSET = {"raw_id": "", "app_id": ""} | dict.fromkeys((*TICKS, "end_time", "prompt_len", "output_len"), 0)

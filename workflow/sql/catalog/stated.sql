@@ -11,6 +11,9 @@ segment_blocks AS (
 
 SELECT
     part, row_in_part, source, records.file, kind, app_id, step, raw_id, match_key, alias, row_hash,
+    kind IN ('step', 'llm', 'engine') AND coalesce(step, 0) = 0 AND retry IS NULL AND role IS DISTINCT FROM 'd'
+        AS is_first_call,
+    kind = 'engine' AND finish_tick IS NULL AS is_unfinished,
     tick + CASE WHEN assumed_zone IS NULL THEN 0 ELSE coalesce(shift_s, 0) END AS tick,
     last_tick + CASE WHEN assumed_zone IS NULL THEN 0 ELSE coalesce(shift_s, 0) END AS last_tick,
     -- A reward line follows its trajectory's last line, perhaps past a marker.
