@@ -223,10 +223,9 @@ def rows_of(result, **conditions):
 def assert_has(row, *expected, **more):
     """Numbers are compared to a microsecond, whether in milliseconds or in seconds."""
     wanted = {column: value for values in (*expected, more) for column, value in values.items()}
-    assert {column: row[column] for column in wanted} == {
-        column: pytest.approx(value, abs=1e-3 if column.endswith("_ms") else 1e-6)
-        for column, value in wanted.items()
-    }
+    for column, value in wanted.items():
+        tolerance = 1e-3 if column.endswith("_ms") else 1e-6
+        assert row[column] == pytest.approx(value, abs=tolerance), f"{column} is {row[column]}, not {value}"
 
 
 def assert_request(result, request_id, *expected, **more):

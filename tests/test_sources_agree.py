@@ -88,9 +88,9 @@ def test_each_dump_numbering(tmp_path, numbering, sources):
 @pytest.mark.parametrize(
     "sources", [DUMPS, ("log", "dumps"), ("steps", "dumps"), (*BOTH, "csv")], ids="+".join
 )
-def test_integer_ids_that_come_back_in_every_iteration_and_attempt(tmp_path, sources):
+def test_integer_ids_that_come_back_in_every_iteration_attempt_and_validation_pass(tmp_path, sources):
     scenario = replace(SCENARIO, iterations=3, restart_after=2, restart_from=1, app_ids="integer")
-    requests, truth = simulated(tmp_path, scenario, sources=sources)
+    requests, truth = simulated(tmp_path, scenario, sources=sources, dump_numbering="validation")
     assert_true(requests[requests.iteration.notna()], truth, BOTH_SIDES)
 
 
