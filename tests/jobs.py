@@ -5,6 +5,8 @@ import os
 from pathlib import Path
 from unittest import mock
 
+import snakemake.api  # noqa: F401  Its modules import each other, and load only in this order.
+
 from pipeline import Result
 from rollscope import _layout
 from rollscope._catalog.catalog import Catalog, write_catalog
