@@ -5,6 +5,7 @@ import pytest
 
 from phased_steps import step, write_steps
 from pipeline import analyse
+from rollscope._prompts.text import hash_of
 from rollscope._report.report import write_report
 from rollscope._simulate import Layout, Scenario, write_run
 
@@ -142,6 +143,23 @@ def test_engines_alone_with_requests_of_no_trajectory(tmp_path, open_report):
     assert len(report.series("timeline")["Decode"]) == 8
     assert sum(bar["y"] or 0 for bar in report.series("ttft_ms")[None]) == len(truth.requests)
     assert report.page.is_hidden("#explain")
+
+
+def test_the_costliest_prompts_are_listed_as_text(tmp_path, open_report):
+    costs_s = {"Add 2 and 2.": 1.75, APP: 5.75}
+    write_steps(
+        tmp_path,
+        [
+            step(str(number), 0, 0, decode=cost_s, trajectory_id=f"{hash_of(text)}-{number}")
+            for number, (text, cost_s) in enumerate(costs_s.items())
+        ],
+    )
+    (tmp_path / "set.jsonl").write_text("".join(json.dumps({"prompt": text}) + "\n" for text in costs_s))
+    report = open_report(analyse(tmp_path, prompts="set.jsonl").out_dir / "report.html").shows(1)
+    assert [row[:3] for row in report.rows("prompts")] == [
+        [APP, "1.50×", "6.00 s"],
+        ["Add 2 and 2.", "0.50×", "2.00 s"],
+    ]
 
 
 @pytest.fixture(scope="module")

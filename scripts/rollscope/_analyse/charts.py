@@ -80,12 +80,14 @@ def _with_phases(db: Database, tracks: list[Row], first_us: int, duration_us: in
         first_us=first_us,
         tick_us=duration_us / _TICKS,
     )
-    for number, track in enumerate(tracks):
-        own = [part for part in parts if part["track"] == number]
-        earlier_ends = [0, *(part["to_tick"] for part in own)]
-        track["phases"] = [part["phase"] for part in own]
-        track["gaps"] = [part["from_tick"] - end for part, end in zip(own, earlier_ends, strict=False)]
-        track["lengths"] = [part["to_tick"] - part["from_tick"] for part in own]
+    tracks = [track | {"phases": [], "gaps": [], "lengths": []} for track in tracks]
+    ends = [0] * len(tracks)
+    for part in parts:
+        number, from_tick = part["track"], part["from_tick"]
+        tracks[number]["phases"].append(part["phase"])
+        tracks[number]["gaps"].append(from_tick - ends[number])
+        tracks[number]["lengths"].append(part["to_tick"] - from_tick)
+        ends[number] = part["to_tick"]
     return tracks
 
 
@@ -95,22 +97,23 @@ def _load(db: Database, first_us: int, duration_us: int) -> Row:
     of_calls = all(engine["idle_share"] is None for engine in engines)
     bins = min(max(_LOAD_POINTS // max(len(engines), 1), _FEWEST_LOAD_BINS), _MOST_LOAD_BINS)
     changes = db.arrow("analyse/charts_calls" if of_calls else "analyse/charts_load")
-    addresses = changes["engine"].combine_chunks().dictionary_encode()
+    keys = np.array([engine.pop("engine_key") for engine in engines], dtype=np.uint64)
+    order = keys.argsort()
+    rows = order[keys[order].searchsorted(changes["engine_key"].to_numpy())]
     # What changes after the iteration's end goes to one more bin, which is dropped.
-    positions = np.clip((changes["at_us"].to_numpy() - first_us) / duration_us * bins, 0, bins)
-    cells = addresses.indices.to_numpy() * (bins + 1) + positions.astype(int)
+    positions = np.clip((changes["at_us"].to_numpy() - first_us) * (bins / duration_us), 0, bins)
+    columns = positions.astype(int)
+    cells, lateness = rows * (bins + 1) + columns, positions - columns
 
     def by_cell(weights: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-        sums = np.bincount(cells, weights, minlength=len(addresses.dictionary) * (bins + 1))
-        return sums.reshape(-1, bins + 1)[:, :bins]
+        sums = np.bincount(cells, weights, minlength=len(engines) * (bins + 1))
+        return sums.reshape(len(engines), bins + 1)[:, :bins]
 
     for level in ("running", "queued"):
         steps = changes[level].to_numpy()
         # A bin has all the changes so far, but for the part of it that passed before each of its own.
-        means = by_cell(steps).cumsum(axis=1) - by_cell(steps * (positions % 1))
-        tenths = dict(
-            zip(addresses.dictionary.to_pylist(), np.rint(10 * means).astype(int).tolist(), strict=True)
-        )
-        for engine in engines:
-            engine[level] = tenths.get(engine["address"], [])  # unknown, if only its peers left records
+        means = by_cell(steps).cumsum(axis=1) - by_cell(steps * lateness)
+        for engine, tenths in zip(engines, np.rint(10 * means).astype(int).tolist(), strict=True):
+            # If only its peers left records, an engine's load is unknown, not none.
+            engine[level] = tenths if of_calls or engine["idle_share"] is not None else []
     return {"load": engines, "load_is_of_calls": of_calls}

@@ -5,6 +5,7 @@ from statistics import median
 
 from rollscope import _layout
 from rollscope._emit import diagnosis_words
+from rollscope._prompts.text import shortened
 from rollscope._report.words import in_language
 from rollscope._sql import Row
 
@@ -20,6 +21,7 @@ _PHASE_COLORS = {
     "other": "#a3abb8",
     "no_trajectories": "#6f7b8e",
 }
+_PROMPT_CHARACTERS = 300
 _ITERATION_FIGURES = (
     *(
         "duration_s",
@@ -50,6 +52,7 @@ def content(summary: Row, language: str) -> Row:
         "has_both_sides": requests["with_engine_record"] > requests["engine_only"],
         "findings": [_finding(finding, durations_s, language) for finding in summary["findings"]],
         "missing": [_gap(gap, len(iterations), language) for gap in summary["missing"]],
+        "prompts": _prompts(summary.get("prompts")),
         "has_phases": has_phases,
         "longest": max(durations_s, key=durations_s.__getitem__, default=None),
         "what_if_caveat": diagnosis_words.what_if_caveat(language),
@@ -104,6 +107,14 @@ def _finding(finding: Row, durations_s: Mapping[str, float], language: str) -> R
         "longest": max(finding["keys"], key=durations_s.__getitem__),
         "is_in_several": len(finding["keys"]) > 1,
     }
+
+
+def _prompts(prompts: Row | None) -> Row | None:
+    """Nothing without the setting `prompts`, or when none is linked to a trajectory."""
+    if not prompts or not prompts["costliest"]:
+        return None
+    costliest = [row | {"text": shortened(row["text"], _PROMPT_CHARACTERS)} for row in prompts["costliest"]]
+    return prompts | {"costliest": costliest}
 
 
 def _gap(gap: Row, iteration_count: int, language: str) -> Row:

@@ -26,7 +26,7 @@ def write_report(
     """`chart_paths` are in the order of the summary's iterations; those of unplaced requests may follow."""
     charts = [msgspec.json.decode(Path(path).read_bytes(), type=Charts) for path in chart_paths]
     variables = content(_atomic.read_json(summary_path), language)
-    variables |= {"problems": _problems(problems_path), "problems_file": _layout.PROBLEMS}
+    variables |= {"problems": _problems(problems_path), "layout": _layout}
     variables["run"]["histograms"] = histograms(part["latencies"] for part in charts)
 
     template = _template()

@@ -101,6 +101,23 @@ _WORDS = {
     "terminal_reason": ("Terminal reason", "结束原因"),
     "critical": ("critical", "关键轨迹"),
     "explain": ("Step by step:", "逐步查看："),
+    # Prompts
+    "prompts": ("Costliest prompts", "开销最大的提示词"),
+    "prompt": ("Prompt", "提示词"),
+    "relative_duration": ("Against its iteration", "相对所在迭代"),
+    "mean_duration": ("Mean duration", "平均时长"),
+    "tail_trajectories": ("In the tail", "处于尾部的轨迹"),
+    "critical_iterations": ("Ended last", "最后结束次数"),
+    "linked": (
+        "{linked:,} of {total:,} trajectories are linked to a prompt.",
+        "{total:,} 条轨迹中有 {linked:,} 条关联到了提示词。",
+    ),
+    "prediction": (
+        "Over {returns:,} returns of a prompt, the rank correlation of its duration with its next is "
+        "{rank_correlation:.2f}.",
+        "提示词再次被抽到共 {returns:,} 次，前后两次时长的秩相关系数为 {rank_correlation:.2f}。",
+    ),
+    "prompts_note": ("Whether to start long prompts first:", "是否应先调度耗时长的提示词，见"),
     # Latency
     "latencies_note": (
         "Requests of the whole run, by milliseconds on a logarithmic scale. The percentiles are exact.",

@@ -4,6 +4,6 @@ WITH calls AS (
     SELECT engine, coalesce(route_us, call_start_us) AS sent_us, reply_us FROM timeline WHERE engine IS NOT NULL
 )
 
-SELECT engine, unnest([sent_us, reply_us]) AS at_us, unnest([1, -1]) AS running, 0 AS queued
+SELECT hash(engine) AS engine_key, unnest([sent_us, reply_us]) AS at_us, unnest([1, -1]) AS running, 0 AS queued
 FROM calls
 WHERE sent_us <= reply_us
