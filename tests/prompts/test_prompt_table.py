@@ -70,6 +70,7 @@ def test_the_setting_adds_to_a_run_and_leaves_nothing_behind(tmp_path):
     assert (result.summary["records"], result.summary["problems"]["bad_record"]) == (records, 1)
     assert [row["example"] for row in result.problems if row["kind"] == "bad_record"] == ["oops"]
     assert counts(result) == [("", 0), ("a", 1)]
+    assert "None has a prompt's hash" in (out_dir / "diagnosis.txt").read_text(encoding="utf-8")
 
     (out_dir / "text_table").mkdir()
     (out_dir / "text_table/index.parquet").write_bytes(b"costly")

@@ -51,8 +51,9 @@ _WORDS = {
         "因此以往时长只能粗略提示应先调度哪些提示词。",
     ),
     "none": (
-        "So this run gives no ground for ordering prompts by their earlier durations.",
-        "因此本次运行的数据不支持按以往时长排序提示词。",
+        "That correlation may be chance, so it gives no ground for ordering all prompts; one that was in the"
+        " tail every time may still be worth singling out.",
+        "该相关性可能出于偶然，不足以据此给所有提示词排序；但每次都处于尾部的提示词仍值得单独处理。",
     ),
     "unknown": (
         "Too few prompts were drawn again, or they differ too little, to tell whether a prompt's duration"
@@ -85,7 +86,12 @@ def _lines(prompts: Row, language: str) -> Iterator[str]:
     links, costliest = prompts["trajectories"], prompts["costliest"]
 
     def sentences(fields: Row, **is_said: object) -> str:
-        return paragraph(" ".join(say[name].format(**fields) for name in is_said if is_said[name]), language)
+        return paragraph(
+            ("" if language == "zh" else " ").join(
+                say[name].format(**fields) for name in is_said if is_said[name]
+            ),
+            language,
+        )
 
     yield from heading(say["title"])
     is_any_unlinked = links["linked"] < links["with_hash"]
