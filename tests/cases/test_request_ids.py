@@ -66,6 +66,12 @@ def result(tmp_path_factory):
         handed_over = {"add_tick": T0 + 0.92, "schedule_tick": T0 + 0.93, "prefill_done_tick": T0 + 0.96}
         decoded.append(call.dumped(spelling.replace("ROLE", "d"), **handed_over))
 
+    resumed = Call("preempted_in_decode")
+    prefilled.append(resumed.dumped("cmpl-{}-p-0", finish_tick=T0 + 0.909997, output_len=1))
+    decoded.append(resumed.dumped("cmpl-{}-d-0", **handed_over | {"schedule_tick": T0 + 2}))
+    prefilled.append(Call("moved").dumped(add_tick=T0 + 0.105, **LOST))
+    dumped.append(Call("moved").dumped())
+
     samples, first_won, never_won = Call("samples"), Call("first_try_finished"), Call("no_try_finished")
     dumped += [
         samples.dumped("0_cmpl-{}-0-a1b2c3d4", finish_tick=T0 + 1.91, output_len=21),
@@ -86,13 +92,17 @@ def result(tmp_path_factory):
         samples,
         first_won,
         never_won,
+        Call("moved"),
         Call("tree"),
         *BRANCHES,
         *THINNED,
         *alike,
     ]
     write_app_stats(
-        run, 1, [call.stats() for call in calls] + [call.stats(address=DECODER) for call in SPLIT.values()]
+        run,
+        1,
+        [call.stats() for call in calls]
+        + [call.stats(address=DECODER) for call in [*SPLIT.values(), resumed]],
     )
     write_dump(run, dumped)
     write_dump(run, prefilled, pid=7002)
@@ -117,17 +127,29 @@ def test_a_first_try_that_finished_beats_a_retry_that_did_not(result):
     assert_request(result, "first_try_finished--0", MATCHED)
 
 
+def test_a_retry_on_another_engine_need_not_be_spelt_as_one(result):
+    assert_request(result, "moved--0", MATCHED)
+
+
 def test_tries_of_which_none_finished_are_one_unfinished_request(result):
     assert_request(result, "no_try_finished--0", status="unfinished", e2e_ms=None)
 
 
 def test_retries_are_listed(result):
-    assert result.summary["problems"]["retried_request"] >= len(RETRIED) + 2
+    assert result.summary["problems"]["retried_request"] == len(RETRIED) + 3 + sum(
+        "-r1" in spelling for spelling in SPLIT
+    )
 
 
 @pytest.mark.parametrize("spelling", SPLIT)
 def test_prefill_and_decode_records_make_one_request(result, spelling):
     assert_request(result, SPLIT[spelling].id, MATCHED, address=DECODER)
+
+
+def test_a_request_preempted_on_the_decode_engine_is_preempted(result):
+    assert_request(
+        result, "preempted_in_decode--0", MATCHED, status="preempted", queue_ms=None, prefill_ms=None
+    )
 
 
 def test_of_parallel_samples_the_last_to_finish_counts(result):

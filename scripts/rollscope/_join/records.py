@@ -16,6 +16,7 @@ _DEFAULTS = {
     "records": pa.scalar(1),  # how many records this row stands for
     "prefill_engine_name": pa.scalar(None, pa.string()),
     "decode_add_tick": pa.scalar(None, pa.float64()),
+    "decode_resume_tick": pa.scalar(None, pa.float64()),
 } | dict.fromkeys(
     (
         "is_disaggregated",

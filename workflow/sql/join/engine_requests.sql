@@ -95,6 +95,7 @@ SELECT
     prefill.schedule_tick,
     prefill.prefill_done_tick,
     decode.add_tick AS decode_add_tick,
+    CASE WHEN decode.schedule_tick > decode.prefill_done_tick THEN decode.schedule_tick END AS decode_resume_tick,
     decode.finish_tick,
     coalesce(prefill.prompt_len, decode.prompt_len) AS prompt_len,
     decode.output_len

@@ -39,7 +39,7 @@ merged AS (
             'engine_name', 'prefill_engine_name', 'app_order', 'agent_prompt_len', 'terminal_reason', 'tool', 'error',
             'prompt_group', 'timing_source', 'base_address', 'duration_seconds', 'duration_ms', 'start_timestamp',
             'has_end_event', 'total_events', 'is_disaggregated', 'is_paired_by_time', 'is_surplus', 'was_retried',
-            'has_samples', 'is_in_several_files'
+            'has_samples', 'is_in_several_files', 'decode_resume_tick'
         ])),
         bool_or(source = 'csv') AS is_in_csv,
         -- With the router bypassed, the trainer's route tick means nothing.

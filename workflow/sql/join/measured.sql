@@ -2,7 +2,7 @@
 WITH clocked AS (
     SELECT
         joined.*,
-        coalesce(schedule_tick > prefill_done_tick, false) AS was_preempted,
+        coalesce(schedule_tick > prefill_done_tick, false) OR decode_resume_tick IS NOT NULL AS was_preempted,
         -- Without a row of the CSV, its columns come from the other sources.
         CASE WHEN is_in_csv THEN start_time ELSE route_tick END AS router_start,
         CASE WHEN is_in_csv THEN end_time
@@ -49,7 +49,7 @@ SELECT
     output_len,
     prompt_len + output_len AS total_tokens,
     CASE WHEN NOT was_preempted THEN elapsed_s(add_tick, schedule_tick) * 1000 END AS queue_ms,
-    elapsed_s(schedule_tick, prefill_done_tick) * 1000 AS prefill_ms,
+    CASE WHEN NOT was_preempted THEN elapsed_s(schedule_tick, prefill_done_tick) * 1000 END AS prefill_ms,
     ttft_s * 1000 AS ttft_ms,
     decode_s * 1000 AS decode_ms,
     tpot_ms,
@@ -75,5 +75,5 @@ SELECT
     split_part(engine_file, '/', -1) AS file_source,
     -- The columns from here on are not published.
     row_number() OVER () - 1 AS request_no,
-    prefill_offset_s, was_preempted, router_end_tick, app_order, agent_prompt_len, is_surplus
+    prefill_offset_s, was_preempted, decode_resume_tick, router_end_tick, app_order, agent_prompt_len, is_surplus
 FROM rates

@@ -16,7 +16,8 @@ WITH raw AS (
         micros(add_tick - prefill_offset_s) AS add_us,
         micros(CASE WHEN NOT was_preempted THEN schedule_tick - prefill_offset_s END) AS schedule_us,
         micros(prefill_done_tick - prefill_offset_s) AS prefill_done_us,
-        micros(CASE WHEN was_preempted THEN schedule_tick - prefill_offset_s END) AS resumed_us,
+        micros(CASE WHEN was_preempted THEN coalesce(decode_resume_tick - clock_offset_s, schedule_tick - prefill_offset_s) END)
+            AS resumed_us,
         micros(finish_tick - clock_offset_s) AS finish_us,
         micros(coalesce(
             vllm_end_tick, router_end_tick, env_start_tick, CASE WHEN finish_tick IS NULL THEN canceled_tick END
