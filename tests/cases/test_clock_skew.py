@@ -68,6 +68,16 @@ def test_each_shift_and_each_doubt_is_listed(result):
     }
 
 
+def test_a_step_that_seems_to_come_before_the_first_stays_with_its_trajectory(tmp_path):
+    rollouts = {1: trajectory("0"), 2: trajectory("0", at=100), 3: trajectory("used_once", at=200)}
+    for (iteration, (first, second)), skew_s in zip(rollouts.items(), (-9, -9, -60), strict=True):
+        write_app_stats(tmp_path, iteration, [first.stats(), second.stats(address="behind")])
+        write_dump(tmp_path, [first.dumped()], iteration)
+        write_dump(tmp_path, [second.later(skew_s).dumped()], iteration, pid=7002)
+
+    assert list(run_jobs(tmp_path).requests.clock_offset_s) == pytest.approx([0, -9, 0, -9, 0, -60], abs=1e-5)
+
+
 @pytest.mark.parametrize(
     ("skew_s", "layout"),
     [

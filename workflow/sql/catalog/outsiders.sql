@@ -36,20 +36,28 @@ visits AS (
         *,
         min(tick) OVER same_visit AS visit_first_tick,
         max(last_tick) OVER same_visit AS visit_last_tick,
+        bool_or(is_first_call) OVER same_visit AS has_first_call,
         least(visit_last_tick, anchor_last_tick) - greatest(visit_first_tick, anchor_first_tick) AS overlap_s
     FROM numbered
     WINDOW same_visit AS (PARTITION BY name, key, source, visit)
 ),
 
 compared AS (
-    SELECT *, max(overlap_s) OVER (PARTITION BY name, key, source) AS best_overlap_s FROM visits
+    SELECT
+        *,
+        max(overlap_s) OVER (PARTITION BY name, key, source) AS best_overlap_s,
+        -- On an engine whose clock is behind, a later step seems to come before the first.
+        NOT has_first_call AND (overlap_s >= -10 OR NOT is_reused)
+        AND max(visit) OVER (PARTITION BY name, key, source, step) = visit AS only_seems_earlier
+    FROM visits
 )
 
 -- Up to 10 s away, clock skew explains a visit. Beyond, a name that one iteration alone uses still decides.
 SELECT
     part, row_in_part, source, file, row_hash, name, step, tick, visit_first_tick, visit_last_tick,
     CASE WHEN best_overlap_s < -10 THEN CASE WHEN NOT is_reused THEN key END
-        WHEN overlap_s = best_overlap_s OR 2 * overlap_s >= visit_last_tick - visit_first_tick THEN key
+        WHEN overlap_s = best_overlap_s OR only_seems_earlier THEN key
+        WHEN 2 * overlap_s >= visit_last_tick - visit_first_tick THEN key
     END AS key
 FROM compared
 WHERE NOT is_within
