@@ -243,7 +243,7 @@ MORE_WORK_ADVICE = (
 )
 
 COST = ("about {cost_s:,.1f} s lost", "约损失 {cost_s:,.1f} s")
-NO_COST = ("no time lost, as others ended as late", "未损失时间：其他轨迹同样晚结束")
+NO_COST = ("fixing it alone would save no time", "仅解决此项不会缩短rollout")
 UNKNOWN_COST = ("cost unknown", "损失未知")
 ITERATIONS = (("iteration {}", "迭代 {}"), ("iterations {}", "迭代 {}"))
 AND_MORE = ("{} and {:,} more", "{} 等，另有 {:,} 个")

@@ -79,10 +79,11 @@ compared AS (
 -- These three make an engine a suspect. Whether chance explains it is judged over the whole run.
 SELECT
     *,
-    coalesce(slowdown >= $slow_engine_ratio, false) AS seems_slow,
     coalesce(
         requests >= $load_imbalance_ratio * peer_requests AND request_s >= $load_imbalance_ratio * peer_request_s, false
     ) AS seems_crowded,
+    -- A crowded engine meets its peers' loads only late, with longer contexts, so it gets a wider margin.
+    coalesce(slowdown >= $slow_engine_ratio ** CASE WHEN seems_crowded THEN 1.5 ELSE 1 END, false) AS seems_slow,
     coalesce(
         queued_beside_room_share * queued_request_s >= $load_imbalance_queue_share * request_s
             AND queued_request_s / requests >= 2 * $load_imbalance_ratio * peer_queued_s / peer_requests,

@@ -42,8 +42,8 @@ groups AS (
 spreads AS (
     SELECT
         ratio(stddev_samp(steps / trajectories), avg(steps / trajectories) * sqrt(count(*))) AS steps_error,
-        ratio(stddev_samp(tokens / steps), avg(tokens / steps) * sqrt(count(*))) AS reply_length_error,
-        ratio(stddev_samp(env_s / steps), avg(env_s / steps) * sqrt(count(*))) AS env_error
+        ratio(stddev_samp(ratio(tokens, steps)), avg(ratio(tokens, steps)) * sqrt(count(*))) AS reply_length_error,
+        ratio(stddev_samp(ratio(env_s, steps)), avg(ratio(env_s, steps)) * sqrt(count(*))) AS env_error
     FROM groups
 ),
 
