@@ -12,7 +12,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("scripts", "tests")]
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from diagnosing import diagnose_scenario, diagnose_steps
 from planted_faults import FALSE_ALARMS, PLANTED, is_reported, planted

@@ -22,8 +22,8 @@ PLANTED = {
         ("long_tail", 6, "", None),
         ("length_cap", 0.05, "", None),
         ("regression", 1.5, "decode", None),
-        ("regression", 2, "env", None),
-        ("regression", 1.7, "outputs", None),
+        ("regression", 1.5, "env", None),
+        ("regression", 1.5, "outputs", None),
     ]
 }
 

@@ -104,4 +104,6 @@ class _Rollout:
         request |= {"finish_tick": now, "vllm_end_tick": now, "env_start_tick": now, "env_end_tick": tool_end}
         if request["step"] < 11 and self.luck.random() < 0.85:
             context = request["prompt_len"] + request["output_len"] + 500
-            self.at(tool_end, self.send, int(request["app_id"]), request["step"] + 1, context, request["_engine"])
+            self.at(
+                tool_end, self.send, int(request["app_id"]), request["step"] + 1, context, request["_engine"]
+            )

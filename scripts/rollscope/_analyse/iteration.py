@@ -3,42 +3,71 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rollscope import _layout
+import numpy as np
+import pyarrow as pa
+
+from rollscope import _layout, _parquet, _sql
 from rollscope._analyse.charts import write_charts
 from rollscope._sql import Database
 
 # A change of one of these analyses every iteration again: the what-ifs depend on them.
 SETTINGS = ("slow_engine_ratio", "load_imbalance_ratio", "load_imbalance_queue_share")
 
+_FIRST_PRIVATE_ENGINE_COLUMN = "engine_key"
+_SUSPICIONS = ("seems_slow", "seems_crowded", "queued_beside_room", "preemptions")
 
-def analyse(db: Database, key: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+
+def analyse(db: Database, key: str, requests: int, settings: Mapping[str, Any]) -> dict[str, Any]:
     """Write the iteration's tables and measures, and return what the trace needs of it."""
     known = dict(zip(("iteration", "attempt"), _layout.numbers_of(key), strict=True))
-    known |= {name: settings[name] for name in SETTINGS}
-    known |= db.rows("analyse/span")[0]
+    known |= {name: settings[name] for name in SETTINGS} | {"requests": requests} | db.rows("analyse/span")[0]
 
-    def given(*names: str) -> dict[str, Any]:
-        return {name: known[name] for name in names}
+    def given(name: str) -> dict[str, Any]:
+        """The values that a file asks for."""
+        return {each: value for each, value in known.items() if f"${each}" in _sql.text(f"analyse/{name}")}
 
-    db.create("analyse/engine_load")
+    def create(name: str) -> None:
+        db.create(f"analyse/{name}", **given(name))
+
+    def query(name: str) -> pa.Table:
+        return db.arrow(f"analyse/{name}", **given(name))
+
+    create("engine_load")
     db.save("engine_load", _layout.ENGINE_LOAD.format(key=key))
-    db.create("analyse/decode_speeds", **given("first_us"))
-    db.create("analyse/queues" if known["has_queues"] else "analyse/without_queues/queues")
-    db.create("analyse/engine_figures", **given("first_us", "last_us", *SETTINGS))
-    db.export("analyse/engines", _layout.ENGINES.format(key=key), **given("iteration", "attempt"))
+    create("decode_speeds")
+    create("queues" if known["has_queues"] else "skipped/queues")
+    engines = query("engines")
+    db.register("engines", engines)
+    published = engines.select(range(engines.column_names.index(_FIRST_PRIVATE_ENGINE_COLUMN)))
+    _parquet.write(published, _layout.ENGINES.format(key=key))
 
-    db.create("analyse/phases", **given("first_us", "has_trajectories"))
-    db.create("analyse/workload", **given("longest_reply"))
-    known |= db.table("workload")[0]
-    db.create(
-        "analyse/chains", **given("env_p95_us", "switch_prefill_ratio", "longest_reply", "mean_shorter_reply")
-    )
-    db.create("analyse/trajectories", **given("iteration", "attempt", "critical_app_id"))
+    create("phases")
+    workload = query("workload")
+    known |= workload.to_pylist()[0]
+    create("chains")
+    create("trajectories")
     db.save("trajectories", _layout.TRAJECTORIES.format(key=key))
-    db.export(
-        "analyse/measures",
-        _layout.MEASURES.format(key=key),
-        **given("iteration", "attempt", "first_us", "env_p95_us"),
+
+    has_suspects = any(any(engines[column].to_pylist()) for column in _SUSPICIONS)
+    engine_what_ifs = query("engine_what_ifs" if has_suspects else "skipped/engine_what_ifs")
+    measures = _in_one_row(
+        [workload, query("what_ifs"), engine_what_ifs, query("ends"), query("groups")],
+        {"engines": engines, "slowest": query("slowest"), "tools": query("tools")},
     )
+    _parquet.write(measures, _layout.MEASURES.format(key=key))
     write_charts(db, key, known)
-    return given("critical_app_id")
+    return {"critical_app_id": known["critical_app_id"]}
+
+
+def _in_one_row(rows: list[pa.Table], lists: Mapping[str, pa.Table]) -> pa.Table:
+    """SQL could do this, but planning it takes longer than all the queries that it gathers."""
+    columns = {name: row[name] for row in rows for name in row.column_names}
+    for name, table in lists.items():
+        offsets = pa.Array.from_buffers(
+            pa.int32(), 2, [None, pa.py_buffer(np.array([0, len(table)], np.int32))]
+        )
+        fields = [column.combine_chunks() for column in table.columns]
+        columns[name] = pa.ListArray.from_arrays(
+            offsets, pa.StructArray.from_arrays(fields, table.column_names)
+        )
+    return pa.table(columns)

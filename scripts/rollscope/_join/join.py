@@ -18,7 +18,7 @@ def join(key: str, placement: str, settings: Mapping[str, Any], allowance: _sql.
         timeline = db.arrow("join/timeline")
         db.store("timeline", timeline)
         _parquet.write(timeline, _layout.TIMELINE.format(key=key))
-        facts["analysis"] = analyse(db, key, settings)
+        facts["analysis"] = analyse(db, key, facts["tally"]["requests"], settings)
     _atomic.write_json(_layout.FACTS.format(key=key), facts)
 
 

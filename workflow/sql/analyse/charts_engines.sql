@@ -2,5 +2,5 @@
 SELECT
     engine_key, address, requests, output_tokens, preemptions, round(idle_share, 2) AS idle_share,
     round(idle_from_s, 2) AS idle_from_s, round(slowdown, 2) AS slowdown
-FROM engine_figures
+FROM engines
 ORDER BY address

@@ -26,7 +26,7 @@ events AS (
         CAST(1 - moment AS DOUBLE) AS joined,
         joined * context AS joined_context
     FROM runs, range(3) AS moments(moment)
-    ORDER BY engine_key, at_us, request_no, moment
+    ORDER BY engine_key, at_us
 ),
 
 -- The integral of a level up to t is t * sum(change) - sum(change * its time). Each engine's changes add
@@ -64,18 +64,22 @@ cells AS (
 ),
 
 loads AS (
-    SELECT concurrency_band, context_band, sum(requests) AS all_requests, sum(requests * log_tpot) AS all_log_tpot
+    SELECT
+        engine_key, requests, log_tpot,
+        sum(requests) OVER same_load - requests AS peer_requests,
+        sum(requests * log_tpot) OVER same_load - requests * log_tpot AS peer_log_tpots,
+        sqrt(ratio(sum(squares) OVER (), sum(requests - 1) OVER ())) AS noise
     FROM cells
-    GROUP BY ALL
+    WINDOW same_load AS (PARTITION BY concurrency_band, context_band)
 ),
 
 comparisons AS (
     SELECT
-        engine_key, requests, log_tpot,
-        log_tpot - (all_log_tpot - requests * log_tpot) / (all_requests - requests) AS difference,
-        requests * (all_requests - requests) / all_requests AS weight
-    FROM cells JOIN loads USING (concurrency_band, context_band)
-    WHERE all_requests > requests
+        engine_key, requests, log_tpot, noise,
+        log_tpot - peer_log_tpots / peer_requests AS difference,
+        requests * peer_requests / (requests + peer_requests) AS weight
+    FROM loads
+    WHERE peer_requests > 0
 )
 
 SELECT
@@ -85,6 +89,6 @@ SELECT
     CAST(sum(requests) AS BIGINT) AS compared_requests,
     sum(CASE WHEN difference > 0 THEN weight ELSE 0 END) / sum(weight) AS slower_share,
     sum(weight) AS comparison_weight,
-    (SELECT sqrt(ratio(sum(squares), sum(requests - 1))) FROM cells) AS tpot_noise
+    min(noise) AS tpot_noise
 FROM comparisons
 GROUP BY engine_key

@@ -8,7 +8,6 @@ WITH counted AS (
         request_no,
         hash(engine) AS engine_key,
         CASE WHEN prefill_engine IS NOT NULL THEN hash(prefill_engine) END AS prefill_key,
-        tool,
         prompt_len,
         output_len,
         status = 'preempted' AS was_preempted,

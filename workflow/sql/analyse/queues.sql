@@ -1,55 +1,58 @@
 -- One row per engine that queued: how much of that its peers had room for, and how many it ran meanwhile.
 -- An engine has room while it has no queue and runs fewer than the most that any engine ran.
-WITH admitting AS (
+-- engine_load is in order and ends each engine with no load, so a row's neighbour serves across engines.
+WITH changes AS (
     SELECT
-        engine, at_us, running, queued,
-        CASE WHEN queued = 0 THEN max(running) OVER () - running ELSE 0 END AS room,
-        max(running) OVER () AS slots
+        hash(engine) AS engine_key, at_us, running, queued,
+        CAST(queued - lag(queued, 1, 0) OVER () AS DOUBLE) AS queued_change,
+        CAST(CASE WHEN queued = 0 THEN running ELSE 0 END - lag(CASE WHEN queued = 0 THEN running ELSE 0 END, 1, 0) OVER ()
+            AS DOUBLE) AS taken_change,
+        CAST(sign(queued) - lag(sign(queued), 1, 0) OVER () AS DOUBLE) AS full_change,
+        lead(at_us) OVER () - at_us AS lasts_us
     FROM engine_load
-    WHERE engine IN (SELECT prefill_engine FROM timeline WHERE schedule_us IS NOT NULL)
 ),
 
-changes AS (
+-- Engines that only decode what others prefilled have no room to offer a queue.
+admitting AS (
+    SELECT * FROM changes
+    WHERE engine_key IN (SELECT hash(prefill_engine) FROM timeline WHERE schedule_us IS NOT NULL)
+),
+
+sizes AS (
+    SELECT max(running) AS slots, count(DISTINCT engine_key) AS engines FROM admitting
+),
+
+fleet AS (
     SELECT
-        engine, at_us, running, queued, slots,
-        queued - lag(queued, 1, 0) OVER own AS queued_change,
-        room - lag(room, 1, slots) OVER own AS room_change,
-        lead(at_us) OVER own - at_us AS lasts_us
-    FROM admitting
-    WINDOW own AS (PARTITION BY engine ORDER BY at_us)
+        engine_key, queued_change,
+        slots * (engines - sum(full_change) OVER so_far) - sum(taken_change) OVER so_far AS room,
+        sum(queued_change) OVER so_far AS queued,
+        lead(at_us) OVER () - at_us AS lasts_us
+    FROM (FROM admitting CROSS JOIN sizes ORDER BY at_us, engine_key)
+    WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)
 ),
 
 -- Free slots are shared evenly among all that wait, so that none is counted twice.
-fleet AS (
-    SELECT
-        engine, at_us, queued_change,
-        slots * (SELECT count(DISTINCT engine) FROM admitting) + sum(room_change) OVER so_far AS room,
-        sum(queued_change) OVER so_far AS queued,
-        coalesce(lead(at_us) OVER so_far - at_us, 0) AS lasts_us
-    FROM changes
-    WINDOW so_far AS (ORDER BY at_us, engine ROWS UNBOUNDED PRECEDING)
-),
-
--- How long a request that had waited from the beginning could have been running elsewhere.
-room_so_far AS (
-    SELECT
-        engine, queued_change,
-        coalesce(sum(CASE WHEN queued > 0 THEN least(1, room / queued) * lasts_us END) OVER earlier, 0) AS room_us
+shared AS (
+    SELECT engine_key, queued_change, CASE WHEN queued > 0 THEN least(1, room / queued) * lasts_us ELSE 0 END AS room_us
     FROM fleet
-    WINDOW earlier AS (ORDER BY at_us, engine ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
 ),
 
+-- A wait's share is the rise of the running total between its two ends.
 movable AS (
-    SELECT engine, -sum(queued_change * room_us) AS movable_us FROM room_so_far GROUP BY engine
+    SELECT engine_key, -sum(queued_change * earlier_room_us) AS movable_us
+    FROM (SELECT *, sum(room_us) OVER (ROWS UNBOUNDED PRECEDING) - room_us AS earlier_room_us FROM shared)
+    GROUP BY engine_key
 ),
 
 levels AS (
-    SELECT engine, running, sum(queued * lasts_us) AS queued_us FROM changes WHERE queued > 0 GROUP BY ALL
+    SELECT engine_key, running, sum(CAST(queued * lasts_us AS DOUBLE)) AS queued_us
+    FROM admitting WHERE queued > 0 GROUP BY ALL
 )
 
 SELECT
-    engine AS address,
-    least(1, greatest(0, ratio(min(movable_us), sum(queued_us)))) AS queued_beside_room_share,
-    first(running ORDER BY queued_us DESC, running) AS running_when_queued
-FROM levels JOIN movable USING (engine)
-GROUP BY engine
+    engine_key,
+    least(1, greatest(0, min(movable_us) / sum(queued_us))) AS queued_beside_room_share,
+    arg_max(running, queued_us) AS running_when_queued
+FROM levels JOIN movable USING (engine_key)
+GROUP BY engine_key

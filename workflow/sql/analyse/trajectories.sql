@@ -14,8 +14,7 @@ WITH sizes AS (
 
 times AS (
     SELECT
-        chain, start_us, end_us,
-        coalesce(COLUMNS('^(route|queue|prefill|decode|llm_unsplit|env)_us$'), 0),
+        chain, start_us, end_us, route_us, queue_us, prefill_us, decode_us, llm_unsplit_us, env_us,
         -- The tail is what ends after 90% of the trajectories, rounded up, have.
         rank() OVER (ORDER BY end_us) > (9 * count(*) OVER () + 9) // 10 AS is_tail
     FROM chains

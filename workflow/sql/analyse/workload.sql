@@ -1,5 +1,10 @@
 -- One row: what the iteration's requests were like. A count of 0 means that the input does not show it.
 SELECT
+    CAST($iteration AS BIGINT) AS iteration,
+    CAST($attempt AS BIGINT) AS attempt,
+    CAST($first_us AS BIGINT) AS first_us,
+    CAST($env_p95_us AS BIGINT) AS env_p95_us,
+    CAST($requests AS BIGINT) AS requests,
     count(route_us) AS routed_requests,
     count(queue_us) AS queue_timed_requests,
     count(decode_us) AS decode_timed_requests,

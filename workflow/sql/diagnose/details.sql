@@ -4,9 +4,9 @@ SELECT
     coalesce(terminal_reasons, MAP {}) AS terminal_reasons,
     [
         {app_id: t.app_id, end_s: t.end_s, steps: t.steps, output_tokens: t.output_tokens}
-        FOR t IN coalesce(slowest, [])
+        FOR t IN slowest
     ] AS slowest_trajectories,
     coalesce(slowest_groups, []) AS slowest_groups,
-    coalesce(tools[:3], []) AS slowest_tools
+    tools[:3] AS slowest_tools
 FROM rollouts
 ORDER BY iteration, attempt

@@ -8,7 +8,7 @@ WITH fleets AS (
 run AS (
     SELECT
         count(*) FILTER (NOT seems_unfinished AND timed_trajectories > 0) AS comparable,
-        count(tools) > 0 AS names_tools,
+        bool_or(len(tools) > 0) AS names_tools,
         count(mean_reward) > 0 AS has_rewards,
         count(train_step_s) > 0 AS has_train_step
     FROM rollouts

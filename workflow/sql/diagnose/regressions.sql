@@ -4,6 +4,7 @@ WITH complete AS (
     SELECT
         *,
         mean_trajectory_s AS whole_s,
+        median(mean_trajectory_s) OVER () AS usual_whole_s,
         timed_requests / timed_trajectories AS calls,
         timed_output_tokens / timed_trajectories AS tokens,
         decode_timed_requests >= 0.8 * timed_requests AS shows_decode,
@@ -15,7 +16,7 @@ WITH complete AS (
 
 -- `phase_s` is the time that scales with the signal, and `error` the least noise that it is taken to have.
 readings AS (
-    SELECT key, position, duration_s, whole_s, unnest([
+    SELECT key, position, duration_s, whole_s, usual_whole_s, unnest([
         {signal: 'outputs', phase_s: CASE WHEN shows_decode THEN mean_decode_s ELSE mean_llm_unsplit_s END,
             units: CAST(NULL AS DOUBLE), amount: CASE WHEN shows_tokens THEN tokens / calls END, error: reply_length_error},
         {signal: 'steps', phase_s: whole_s, units: NULL, amount: calls, error: steps_error},
@@ -35,12 +36,12 @@ readings AS (
     FROM complete
 ),
 
--- A phase of next to no time swings by large factors, which a small constant damps.
+-- A phase of next to no time swings by large factors, so it is given a floor.
 points AS (
     SELECT
         *,
         coalesce(amount, ratio(phase_s, units)) AS reading,
-        ln(coalesce(amount, ratio(greatest(phase_s, 0.002 * whole_s), units))) AS level,
+        ln(coalesce(amount, ratio(greatest(phase_s, 0.002 * usual_whole_s), units))) AS level,
         row_number() OVER in_order AS n,
         sum(level) OVER in_order AS level_so_far,
         sum(ln(whole_s)) OVER in_order AS whole_so_far,
@@ -101,7 +102,7 @@ SELECT
     avg(duration_s) FILTER (n <= earlier) AS duration_before_s,
     avg(duration_s) FILTER (n > earlier) AS duration_after_s,
     -- Each rollout is taken to shrink as its mean trajectory would.
-    sum(duration_s * phase_s / whole_s) FILTER (n > earlier) * (1 - before / after) AS cost_s
+    sum(duration_s * phase_s / whole_s) FILTER (n > earlier) * (1 - ratio(before, after)) AS cost_s
 FROM points JOIN best USING (signal)
 WHERE n <= last
 GROUP BY signal

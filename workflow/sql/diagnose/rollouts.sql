@@ -10,7 +10,11 @@ keyed AS (
     SELECT
         *,
         iteration || CASE WHEN attempt > 1 THEN '_attempt_' || attempt ELSE '' END AS key,
-        row_number() OVER (ORDER BY start_tick, iteration, attempt) AS position,
+        seconds(first_us) AS start_tick,
+        seconds(duration_us) AS duration_s,
+        seconds(env_p95_us) AS env_p95_s,
+        seconds(round(COLUMNS('^(without_.*)_us$'))) AS '\1_s',
+        row_number() OVER (ORDER BY first_us, iteration, attempt) AS position,
         coalesce(list_sum(map_values(terminal_reasons)), 0) / greatest(1, trajectories) AS ended_share,
         mean_end_s - mean_before_start_s AS mean_trajectory_s
     FROM measures
