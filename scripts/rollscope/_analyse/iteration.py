@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from rollscope import _layout, _parquet, _sql
 from rollscope._analyse.charts import write_charts
+from rollscope._analyse.measures import write_measures
 from rollscope._sql import Database
 
 # A change of one of these analyses every iteration again: the what-ifs depend on them.
@@ -50,24 +50,10 @@ def analyse(db: Database, key: str, requests: int, settings: Mapping[str, Any]) 
 
     has_suspects = any(any(engines[column].to_pylist()) for column in _SUSPICIONS)
     engine_what_ifs = query("engine_what_ifs" if has_suspects else "skipped/engine_what_ifs")
-    measures = _in_one_row(
+    write_measures(
+        _layout.MEASURES.format(key=key),
         [workload, query("what_ifs"), engine_what_ifs, query("ends"), query("groups")],
         {"engines": engines, "slowest": query("slowest"), "tools": query("tools")},
     )
-    _parquet.write(measures, _layout.MEASURES.format(key=key))
     write_charts(db, key, known)
     return {"critical_app_id": known["critical_app_id"]}
-
-
-def _in_one_row(rows: list[pa.Table], lists: Mapping[str, pa.Table]) -> pa.Table:
-    """SQL could do this, but planning it takes longer than all the queries that it gathers."""
-    columns = {name: row[name] for row in rows for name in row.column_names}
-    for name, table in lists.items():
-        offsets = pa.Array.from_buffers(
-            pa.int32(), 2, [None, pa.py_buffer(np.array([0, len(table)], np.int32))]
-        )
-        fields = [column.combine_chunks() for column in table.columns]
-        columns[name] = pa.ListArray.from_arrays(
-            offsets, pa.StructArray.from_arrays(fields, table.column_names)
-        )
-    return pa.table(columns)

@@ -1,10 +1,11 @@
 """The diagnose job. The rules are in workflow/sql/diagnose; this runs them and shapes their rows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from rollscope import _atomic, _layout, _sql
+from rollscope._analyse.measures import read_measures
 from rollscope._catalog.catalog import Catalog
 from rollscope._sql import Database, Row
 
@@ -35,11 +36,11 @@ WHAT_IFS = ("no_queue", "no_env", "env_capped_at_p95", "no_slow_engine", "first_
 
 
 def write_diagnosis(
-    catalog: str, measures: Iterable[str], settings: Mapping[str, Any], allowance: _sql.Allowance
+    catalog: str, measures: Sequence[str], settings: Mapping[str, Any], allowance: _sql.Allowance
 ) -> None:
     marked = Catalog.read(catalog).marked_times
     with _sql.database(replace(allowance, threads=1)) as db:
-        db.attach("measures", measures)
+        db.register("measures", read_measures(measures))
         diagnosis = diagnose(db, marked, settings)
         db.save("iterations", _layout.ITERATIONS)
     _atomic.write_json(_layout.VERDICTS, diagnosis)
