@@ -109,7 +109,13 @@ def test_noise_is_hardly_ever_called_a_change(sizes):
     verdicts = [
         judge("queue_ms", *(side([draw(5, 0.5) for _ in range(n)]) for n in sizes)) for _ in range(500)
     ]
-    assert verdicts.count(Verdict.NOISE) >= 497
+    assert verdicts.count(Verdict.HIGHER) + verdicts.count(Verdict.LOWER) <= 3
+
+
+def test_a_difference_beyond_the_spread_of_few_iterations_is_left_open():
+    assert judge("queue_ms", side([100, 110]), side([200, 220])) == Verdict.UNSURE
+    assert judge("queue_ms", side([100, 110] * 2), side([200, 220] * 2)) == Verdict.HIGHER
+    assert judge("queue_ms", side([100, 101] * 15), side([105, 400])) == Verdict.NOISE
 
 
 def test_a_sure_but_tiny_difference_is_negligible():

@@ -140,7 +140,10 @@ def test_engines_alone_with_requests_of_no_trajectory(tmp_path, open_report):
     report = open_report(result.out_dir / "report.html").shows(result.summary["iterations"][0]["iteration"])
     assert report.text("#slowest-title") == "Requests that ended last"
     assert report.rows("slowest")[0][0] == result.requests.set_index("request_id")["finish_tick"].idxmax()
-    assert len(report.series("timeline")["Decode"]) == 8
+    last = result.requests.nlargest(8, "finish_tick")[["prefill_done_tick", "finish_tick"]]
+    assert [bar["x"] for bar in report.series("timeline")["Decode"]] == [
+        pytest.approx(ticks, abs=0.02) for ticks in (last - result.requests["add_tick"].min()).to_numpy()
+    ]
     assert sum(bar["y"] or 0 for bar in report.series("ttft_ms")[None]) == len(truth.requests)
     assert report.page.is_hidden("#explain")
 

@@ -53,12 +53,16 @@ def _detail(db: Database, span: Mapping[str, Any]) -> Row:
         tracks = db.arrow("analyse/charts_trajectories")
     else:
         tracks = db.arrow("analyse/charts_requests", first_us=first_us)
+    slowest = tracks.slice(0, _TRACKS).to_pylist()
+    # Single requests would be slivers at the end of a long iteration, so their timeline starts with them.
+    from_us = min((track.pop("from_us", 0) for track in slowest), default=0)
     return {
         "duration_s": duration_us / 1e6,
         "ticks": _TICKS,
         "of_trajectories": span["has_trajectories"],
         "completion": _completion(tracks["end_s"].to_pylist()[::-1], duration_us),
-        "slowest": _with_phases(db, tracks.slice(0, _TRACKS).to_pylist(), first_us, duration_us),
+        "slowest": _with_phases(db, slowest, first_us + from_us, max(duration_us - from_us, 1)),
+        "slowest_from_s": from_us / 1e6,
         **_load(db, first_us, duration_us),
     }
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import StrEnum
-from statistics import fmean
+from statistics import fmean, stdev
 
 from rollscope import _layout
 from rollscope._errors import RollscopeError
@@ -48,6 +48,7 @@ class Verdict(StrEnum):
     LOWER = "LOWER"
     SAME = "same"
     NOISE = "within the spread"
+    UNSURE = "too few iterations to tell"
     NEGLIGIBLE = "negligible"
     NO_SPREAD = "not judged"
     UNKNOWN_IN_A = "unknown in A"
@@ -97,11 +98,14 @@ def judge(measure: str, a: Side, b: Side) -> Verdict:
     chance = chance_of_noise(before, after)
     if chance is None:
         return Verdict.NO_SPREAD
-    if chance > _FALSE_ALARM_CHANCE:
-        return Verdict.NOISE
     least = _LEAST_SHARE_OF_ITSELF * fmean(before)
     if measure in PHASES and (calls_ms := a.values("llm_ms") or a.values("e2e_ms")):
         least = max(least, _LEAST_SHARE_OF_CALL * fmean(calls_ms))
+    is_sure = chance <= _FALSE_ALARM_CHANCE
+    if not is_sure and abs(difference) <= 2 * max(stdev(side) for side in (before, after) if len(side) > 1):
+        return Verdict.NOISE
     if abs(difference) < least:
         return Verdict.NEGLIGIBLE
+    if not is_sure:
+        return Verdict.UNSURE
     return Verdict.HIGHER if difference > 0 else Verdict.LOWER

@@ -47,7 +47,11 @@ def _conclusion(a: Side, b: Side, verdicts: dict[str, Verdict]) -> str:
         for measure, verdict in verdicts.items()
         if verdict in (Verdict.HIGHER, Verdict.LOWER)
     ]
-    return f"Changed: {'; '.join(changes)}." if changes else "No change stands out from the spread."
+    if changes:
+        return f"Changed: {'; '.join(changes)}."
+    if Verdict.UNSURE in verdicts.values():
+        return "No change is certain. More iterations would tell."
+    return "No change stands out from the spread."
 
 
 def _cautions(a: Side, b: Side, verdicts: dict[str, Verdict]) -> Iterator[str]:
@@ -73,9 +77,7 @@ def _figure(values: Sequence[float]) -> str:
     if not values:
         return "unknown"
     mean = fmean(values)
-    decimals = (
-        0 if mean >= 1000 or all(isinstance(value, int) for value in values) else 1 if mean >= 10 else 3
-    )
+    decimals = 0 if mean >= 1000 else 1 if mean >= 10 or isinstance(values[0], int) else 3
     return f"{mean:,.{decimals}f}" + (f" ± {stdev(values):,.{decimals}f}" if len(values) > 1 else "")
 
 

@@ -8,8 +8,8 @@ from statistics import fmean, variance
 def chance_of_noise(a: Sequence[float], b: Sequence[float]) -> float | None:
     """The two-sided p-value of the difference in means; None if neither side shows a spread.
 
-    It is the larger of Student's and Welch's: the first is too bold when the spreads differ, and the
-    second when a side has very few iterations. A side with one borrows the other's spread.
+    It is Student's, in which a side with one iteration borrows the other's spread. That is too bold when
+    the side with fewer iterations spreads more, so with unequal numbers Welch's counts if it is larger.
     """
     freedom = len(a) + len(b) - 2
     if freedom == 0:
@@ -22,7 +22,7 @@ def chance_of_noise(a: Sequence[float], b: Sequence[float]) -> float | None:
         return float(a[0] == b[0]) if freedom > 1 else None
 
     chance = two_sided_tail(difference / math.sqrt(squares / freedom * (1 / len(a) + 1 / len(b))), freedom)
-    if len(a) == 1 or len(b) == 1:
+    if len(a) == len(b) or 1 in (len(a), len(b)):
         return chance
     of_a, of_b = variance(a) / len(a), variance(b) / len(b)
     welch_freedom = (of_a + of_b) ** 2 / (of_a**2 / (len(a) - 1) + of_b**2 / (len(b) - 1))

@@ -25,9 +25,9 @@ function draw(id, configuration) {
   return new Chart(id, configuration);
 }
 
-function timeAxis(duration) {
-  const ticks = { callback: (value) => `${number(value, duration < 10 ? 1 : 0)} s`, includeBounds: false };
-  return { type: "linear", min: 0, max: duration, ticks: { ...ticks, maxRotation: 0, precision: duration < 10 ? 1 : 0 } };
+function timeAxis(max, min = 0) {
+  const ticks = { callback: (value) => `${value.toLocaleString("en")} s`, includeBounds: false, maxRotation: 0 };
+  return { type: "linear", min, max, ticks };
 }
 
 // One stacked bar for each iteration, of the phases under `measure`.
@@ -139,14 +139,15 @@ function singleOut(chart, index) {
   chart.update();
 }
 
-function timelineChart({ duration_s, ticks, slowest }) {
+function timelineChart({ duration_s, ticks, slowest, slowest_from_s }) {
+  const instant = (tick) => slowest_from_s + (tick / ticks) * (duration_s - slowest_from_s);
   const bars = new Map(run.phases.map(({ name }) => [name, []]));
   slowest.forEach(({ phases, gaps, lengths }, row) => {
     let end = 0;
     phases.forEach((phase, index) => {
       const start = end + gaps[index];
       end = start + lengths[index];
-      bars.get(phase).push({ y: String(row), x: [start, end].map((tick) => (tick / ticks) * duration_s) });
+      bars.get(phase).push({ y: String(row), x: [start, end].map(instant) });
     });
   });
   const datasets = run.phases
@@ -160,7 +161,10 @@ function timelineChart({ duration_s, ticks, slowest }) {
     options: {
       indexAxis: "y",
       datasets: { bar: { grouped: false, maxBarThickness: 22, inflateAmount: 0 } },
-      scales: { x: timeAxis(duration_s), y: { grid: { display: false }, ticks: { callback: rowLabel, autoSkip: false } } },
+      scales: {
+        x: timeAxis(duration_s, slowest_from_s),
+        y: { grid: { display: false }, ticks: { callback: rowLabel, autoSkip: false } },
+      },
       plugins: {
         legend: PHASE_LEGEND,
         tooltip: {
