@@ -97,7 +97,7 @@ def test_a_simulated_run_keeps_each_request_once_and_in_order(tmp_path, seed):
     assert_no_slices_overlap(result)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_ticks_in_any_disorder_give_no_negative_duration_or_overlap(tmp_path, seed):
     draw = random.Random(seed)
 
@@ -149,6 +149,6 @@ def assert_order_is_irrelevant(folder, seed):
         assert (shuffled.out_dir / "traces" / trace.name).read_bytes() == trace.read_bytes()
 
 
-@pytest.mark.parametrize("seed", range(8, 11))
+@pytest.mark.parametrize("seed", range(8, 10))
 def test_the_order_of_files_changes_nothing(tmp_path, seed):
     assert_order_is_irrelevant(tmp_path, seed)

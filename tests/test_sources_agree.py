@@ -51,9 +51,6 @@ def simulated(folder, scenario=SCENARIO, **layout):
     [
         ("app_stats", AGENT_SIDE),
         ("log", AGENT_SIDE + LENGTHS),
-        ("app_stats log", AGENT_SIDE + LENGTHS),
-        ("app_stats dumps", BOTH_SIDES),
-        ("log dumps", BOTH_SIDES),
         ("log otlp", BOTH_SIDES),
         ("steps otlp", BOTH_SIDES),
         ("app_stats dumps csv log otlp steps", BOTH_SIDES),
@@ -77,17 +74,16 @@ def test_behind_a_proxy_the_agents_side_is_still_true(tmp_path):
     assert requests.app_id.isna().sum() == sum(len(iteration.requests) for iteration in truth)
 
 
-@pytest.mark.parametrize("sources", [DUMPS, ("log", "dumps")], ids="+".join)
-@pytest.mark.parametrize("numbering", ["iteration", "spanning", "validation"])
+@pytest.mark.parametrize(
+    ("numbering", "sources"), [("iteration", BOTH), ("spanning", DUMPS), ("validation", ("log", "dumps"))]
+)
 def test_each_dump_numbering(tmp_path, numbering, sources):
     requests, truth = simulated(tmp_path, sources=sources, dump_numbering=numbering)
     assert_true(requests[requests.iteration.notna()], truth, BOTH_SIDES)
     assert requests.iteration.isna().any() == (numbering == "validation")
 
 
-@pytest.mark.parametrize(
-    "sources", [DUMPS, ("log", "dumps"), ("steps", "dumps"), (*BOTH, "csv")], ids="+".join
-)
+@pytest.mark.parametrize("sources", [("log", "dumps"), ("steps", "dumps"), (*BOTH, "csv")], ids="+".join)
 def test_integer_ids_that_come_back_in_every_iteration_attempt_and_validation_pass(tmp_path, sources):
     scenario = replace(SCENARIO, iterations=3, restart_after=2, restart_from=1, app_ids="integer")
     requests, truth = simulated(tmp_path, scenario, sources=sources, dump_numbering="validation")

@@ -28,6 +28,7 @@ def place(db: Database, parts: list[str]) -> Placement:
     markers = db.rows("catalog/markers")
     segments = log_segments(markers)
     db.store("segments", pa.Table.from_pylist([asdict(segment) for segment in segments], _SEGMENTS))
+    db.create("catalog/segment_blocks")
     db.create("catalog/zone_shifts")
     db.view("catalog/stated")
     db.create("catalog/claims")
@@ -39,10 +40,12 @@ def place(db: Database, parts: list[str]) -> Placement:
         db.create("catalog/anchors")
         db.create("join/engine_aliases")
         db.view("catalog/followers")
-        db.create("catalog/outsiders")
-        db.create("catalog/strays", unplaced=_layout.UNPLACED)
     db.view("catalog/placed" if keys else "catalog/unnumbered/placed")
     db.create("catalog/placement")
+    if db.rows("catalog/any_outsider"):  # they cost two more passes over the run
+        db.create("catalog/outsiders")
+        db.create("catalog/strays", unplaced=_layout.UNPLACED)
+        db.execute("catalog/place_outsiders")
 
     segment_keys = {(e.file, e.start): keys[e.episode_no] for e in episodes if e.episode_no in keys}
     return Placement(

@@ -1,8 +1,15 @@
 -- One row per record that falls outside its anchor's time, with the anchor's iteration if it belongs there.
 -- Either a clock is off, or the name was used again, as by a validation pass. So a source's records of a
 -- name are split into visits, each from a first call on, and the visit that fits the anchor best is its own.
-WITH doubted AS (
-    SELECT DISTINCT name, key, source FROM followers WHERE NOT is_within
+WITH outside AS MATERIALIZED (
+    -- With no anchor, as behind a proxy, only a log's visits matter.
+    SELECT part, row_in_part, source, file, row_hash, name, step, tick, key, key IS NOT NULL OR source = 'log' AS needs_visits
+    FROM followers
+    WHERE NOT is_within
+),
+
+doubted AS (
+    SELECT DISTINCT name, key, source FROM outside WHERE needs_visits
 ),
 
 kin AS (
@@ -61,3 +68,7 @@ SELECT
     END AS key
 FROM compared
 WHERE NOT is_within
+
+UNION ALL BY NAME
+
+SELECT * EXCLUDE (needs_visits) FROM outside WHERE NOT needs_visits

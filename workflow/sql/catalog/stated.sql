@@ -1,14 +1,4 @@
 -- One row per record of a request or trajectory, with the iteration that its own file states, if any.
--- Log segments are cut into mebibytes, to make an equality join of the search for a line's segment.
-WITH log_lengths AS (
-    SELECT file, max(position) AS last_position FROM records WHERE source = 'log' GROUP BY file
-),
-
-segment_blocks AS (
-    SELECT *, unnest(range(start >> 20, (least(stop, last_position) >> 20) + 1)) AS block
-    FROM segments JOIN log_lengths USING (file)
-)
-
 SELECT
     part, row_in_part, source, records.file, kind, app_id, step, raw_id, match_key, alias, row_hash,
     kind IN ('step', 'llm', 'engine') AND coalesce(step, 0) = 0 AND retry IS NULL AND role IS DISTINCT FROM 'd'
