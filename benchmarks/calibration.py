@@ -1,12 +1,13 @@
 """How often the diagnosis is right, and how far its what-ifs are off, on runs whose truth is known.
 
-    python benchmarks/calibration.py [faults] [healthy] [rough] [what_ifs] [--seeds 20] [--sizes 64 512]
+    python benchmarks/calibration.py [faults] [healthy] [rough] [what_ifs] [--only PATTERN]
 
 It prints the tables of docs/diagnosis.md, and exits with 1 if any case is right in under 95% of the seeds.
 """
 
 import argparse
 import math
+import re
 import statistics
 import sys
 from dataclasses import replace
@@ -103,6 +104,7 @@ def main():
     parser.add_argument("parts", nargs="*", default=[*counted, "what_ifs"])
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--sizes", type=int, nargs="+", default=[64, 512], help="trajectories an iteration")
+    parser.add_argument("--only", default="", help="count only the cases whose name matches this pattern")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - {*counted, "what_ifs"}:
         parser.error(f"there is no part {unknown.pop()}")
@@ -112,7 +114,8 @@ def main():
         print_row(part, *(f"{size} trajectories" for size in arguments.sizes))
         print_row(*["---"] * (1 + len(arguments.sizes)))
         if part in counted:
-            passes &= count_right(counted[part](), seeds, arguments.sizes)
+            cases = [case for case in counted[part]() if re.search(arguments.only, case[0])]
+            passes &= count_right(cases, seeds, arguments.sizes)
         else:
             measure_what_ifs(seeds, arguments.sizes)
     return 0 if passes else 1

@@ -1,4 +1,4 @@
-"""A sample of benchmarks/calibration.py, with seeds that it does not use."""
+"""A sample of benchmarks/calibration.py, mostly with seeds that it does not use."""
 
 import pytest
 
@@ -33,6 +33,11 @@ def test_a_healthy_run_with_odd_records_and_a_restart_is_quiet_and_matches_the_t
         assert measured["critical_app_id"] == truth.critical_app_id
         assert sum(measured["critical_path_s"].values()) == pytest.approx(measured["duration_s"], abs=1e-9)
         assert min(measured["critical_path_s"].values()) >= 0
+
+
+def test_a_chance_burst_on_a_small_engine_is_no_imbalance():
+    scenario = Scenario(seed=10, iterations=1, engines=32, routing="random")
+    assert not diagnose_scenario(scenario).kinds & FALSE_ALARMS
 
 
 def test_a_log_alone_gives_rewards_and_the_rollout_s_share_and_says_what_is_missing():

@@ -57,7 +57,7 @@ compared AS (
         preemptions, tpot_ms, slowdown,
         -- The columns from here on are not published.
         hash(address) AS engine_key,
-        compared_tpot_ms, compared_requests, slower_share, comparison_weight, tpot_noise, request_s,
+        compared_tpot_ms, compared_requests, slower_share, comparison_weight, tpot_noise, request_s, assignments,
         count(requests) OVER () AS engines,
         sum(assignments) OVER () AS all_assignments,
         (sum(CAST(requests AS DOUBLE)) OVER () - requests) / nullif(count(requests) OVER () - 1, 0) AS peer_requests,
@@ -80,7 +80,9 @@ SELECT
     coalesce(slowdown >= $slow_engine_ratio ** CASE WHEN seems_crowded THEN 1.5 ELSE 1 END, false) AS seems_slow,
     coalesce(
         queued_beside_room_share * queued_request_s >= $load_imbalance_queue_share * request_s
-            AND queued_request_s / requests >= 2 * $load_imbalance_ratio * peer_queued_s / peer_requests,
+            AND queued_request_s / requests >= 2 * $load_imbalance_ratio * peer_queued_s / peer_requests
+            -- Among few requests one chance burst makes such a share, so the wait must also be long.
+            AND (requests >= 50 OR queued_request_s >= 1.5 * peer_request_s),
         false
     ) AS queued_beside_room
 FROM compared

@@ -57,7 +57,7 @@ series AS (
         signal,
         count(*) AS points,
         sum(level) AS all_levels,
-        greatest(0.03, median(jump) / 0.954, coalesce(median(error), 0.2)) AS noise
+        greatest(0.03, median(jump) / 0.954, coalesce(median(error), CASE WHEN count(*) < 8 THEN 0.2 END)) AS noise
     FROM points
     GROUP BY signal
 ),

@@ -1,7 +1,7 @@
 -- One row per engine and iteration: whether it was slow, and whether it had too much of the load.
 -- A suspect is convicted if the iteration alone rules out chance, or if the whole run does.
 WITH figures AS (
-    SELECT key, position, unnest(engines, recursive := true) FROM rollouts
+    SELECT key, position, timed_trajectories, unnest(engines, recursive := true) FROM rollouts
 ),
 
 scored AS (
@@ -9,8 +9,9 @@ scored AS (
         *,
         -- Requests of one batch are not independent, so very little noise is not believed.
         greatest(0.05, coalesce(tpot_noise, 0.3)) AS noise,
-        -- The router's choices that went to this engine. A trajectory that stays put is one choice.
-        all_assignments * requests / (requests + peer_requests * (engines - 1)) AS chosen,
+        -- The router's choices that went to this engine. Where trajectories stay put, each is one choice.
+        CASE WHEN all_assignments <= 1.2 * timed_trajectories THEN assignments
+            ELSE all_assignments * requests / (requests + peer_requests * (engines - 1)) END AS chosen,
         all_assignments / engines AS fair
     FROM figures
 ),
@@ -38,7 +39,7 @@ judged AS (
                 OR ln(slowdown) * sqrt(comparison_weight) / noise >= 4.5 AND comparison_weight >= 4 AND slower_share >= 0.75,
             false
         ) AS is_slow,
-        seems_crowded AND coalesce(is_always_crowded OR excess_z(chosen, fair, engines) >= 3.5, false) AS is_crowded
+        seems_crowded AND coalesce(is_always_crowded OR excess_z(chosen, fair, engines) >= 4, false) AS is_crowded
     FROM scored JOIN whole_run USING (address)
 )
 
