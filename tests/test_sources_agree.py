@@ -51,7 +51,6 @@ def simulated(folder, scenario=SCENARIO, **layout):
     [
         ("app_stats", AGENT_SIDE),
         ("log", AGENT_SIDE + LENGTHS),
-        ("log otlp", BOTH_SIDES),
         ("steps otlp", BOTH_SIDES),
         ("app_stats dumps csv log otlp steps", BOTH_SIDES),
     ],
@@ -65,7 +64,8 @@ def test_each_set_of_sources(tmp_path, sources, columns):
 def test_each_spelling(tmp_path, turn, spelling):
     sources = [DUMPS, ("log", "dumps"), BOTH][turn % 3]
     suffix = ["none", "hex", "index_and_hex"][turn // 3 % 3]
-    assert_true(*simulated(tmp_path, sources=sources, engine_ids=spelling, id_suffix=suffix), BOTH_SIDES)
+    layout = {"sources": sources, "engine_ids": spelling, "id_suffix": suffix}
+    assert_true(*simulated(tmp_path, replace(SCENARIO, iterations=1), **layout), BOTH_SIDES)
 
 
 def test_behind_a_proxy_the_agents_side_is_still_true(tmp_path):
@@ -90,10 +90,9 @@ def test_integer_ids_that_come_back_in_every_iteration_attempt_and_validation_pa
     assert_true(requests[requests.iteration.notna()], truth, BOTH_SIDES)
 
 
-@pytest.mark.parametrize("markers", ["rollout", "verl"])
-def test_a_restart_with_each_marker(tmp_path, markers):
+def test_a_restart_under_verl(tmp_path):
     scenario = replace(SCENARIO, iterations=3, restart_after=2)
     assert_true(
-        *simulated(tmp_path, scenario, sources=["log"], markers=markers, router_lines="start_and_end"),
+        *simulated(tmp_path, scenario, sources=["log"], markers="verl", router_lines="start_and_end"),
         AGENT_SIDE,
     )

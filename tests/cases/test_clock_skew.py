@@ -81,7 +81,7 @@ def test_a_step_that_seems_to_come_before_the_first_stays_with_its_trajectory(tm
 @pytest.mark.parametrize(
     ("skew_s", "layout"),
     [
-        (3, Layout()),
+        (3, Layout(sources=["app_stats", "dumps"])),
         (-3, Layout(sources=["log", "dumps"], engine_ids="cmpl_retry")),
         (-3, Layout(sources=["steps", "otlp"])),
         (3, Layout(sources=["log", "dumps"], engine_ids="cmpl_prefill_decode")),

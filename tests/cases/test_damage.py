@@ -1,7 +1,6 @@
 """Damaged files and values cost as little as they can, and are listed."""
 
 import gzip
-import json
 
 import pytest
 
@@ -22,7 +21,9 @@ from handmade import (
     write_both_sides,
     write_dump,
 )
+from jobs import run_jobs
 from pipeline import analyse, attempt
+from rollscope._errors import RollscopeError
 
 UNREADABLE = {
     "app_stats_iter_2.json": b'{"iteration": 2, "applications": {"a": {"requ',
@@ -129,19 +130,17 @@ def test_strict_fails_on_every_run_until_the_file_is_whole(tmp_path):
     assert result.problems == []
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        ('{"iteration": 1, "appl', "cut short"),
-        (json.dumps({"iteration": 1, "applications": {}}), "no record"),
-    ],
-    ids=["damaged", "empty"],
-)
-def test_a_run_with_nothing_to_read_fails_with_the_cause(tmp_path, content, cause):
-    write(tmp_path / "app_stats_iter_1.json", content)
+def test_a_run_with_nothing_readable_fails_with_the_cause(tmp_path):
+    write(tmp_path / "app_stats_iter_1.json", '{"iteration": 1, "appl')
     result = attempt(tmp_path)
 
     assert result.status != 0
     (line,) = (line for line in result.printed.splitlines() if "app_stats_iter_1.json" in line)
-    assert cause in line
+    assert "cut short" in line
     assert "Traceback" not in result.printed
+
+
+def test_a_run_whose_files_hold_no_record_says_so(tmp_path):
+    write_app_stats(tmp_path, 1, [])
+    with pytest.raises(RollscopeError, match=r"app_stats_iter_1.*no record"):
+        run_jobs(tmp_path)

@@ -155,10 +155,9 @@ def test_a_csv_as_a_spreadsheet_saves_it_still_meets_the_dumps(tmp_path):
     assert_request(run_jobs(tmp_path), call.id, ENGINE_METRICS, route_tick=T0 + 0.1, duration_ms=2820.5)
 
 
-@pytest.mark.parametrize("gap_s", [0.5, 60])
-def test_an_integer_id_is_told_from_its_uses_in_validation_passes(tmp_path, gap_s):
+def test_an_integer_id_is_told_from_its_uses_in_validation_passes(tmp_path):
     """A pass before the first rollout and after each, which lasts 9 s. The last pass has a step more."""
-    starts = [turn * (9 + gap_s) for turn in range(5)]
+    starts = [0, 9.5, 19, 80, 89.5]
     for iteration, at in enumerate(starts[1::2], start=1):
         write_both_sides(tmp_path, iteration, trajectory("0", at=at))
     for index, (at, steps) in enumerate(zip(starts[::2], (2, 2, 3), strict=True), start=10):
