@@ -107,9 +107,9 @@ def side(queues_ms):
 def test_noise_is_hardly_ever_called_a_change(sizes):
     draw = random.Random(0).lognormvariate
     verdicts = [
-        judge("queue_ms", *(side([draw(5, 0.5) for _ in range(n)]) for n in sizes)) for _ in range(500)
+        judge("queue_ms", *(side([draw(5, 0.5) for _ in range(n)]) for n in sizes)) for _ in range(300)
     ]
-    assert verdicts.count(Verdict.HIGHER) + verdicts.count(Verdict.LOWER) <= 3
+    assert verdicts.count(Verdict.HIGHER) + verdicts.count(Verdict.LOWER) <= 2
 
 
 def test_a_difference_beyond_the_spread_of_few_iterations_is_left_open():

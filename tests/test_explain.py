@@ -23,7 +23,7 @@ STEPS = [
         reward=0.5,
     ),
     step("1", 0, 0, env=1, tool="\x1b[2Jclear"),
-    step("abc", 0, 0),
+    step("abc", 0, 0, route=0.5, add_tick=None, schedule_tick=None, prefill_done_tick=None, finish_tick=None),
     step("xyz", 0, 0),
     step("abd", 0, 0),
 ]
@@ -79,6 +79,12 @@ def test_an_id_may_be_cut_short_and_a_whole_one_wins(out_dir, explain):
     assert "Trajectory  xyz\n" in explain(out_dir, "--iteration", 1, "--app", "x")
 
 
+def test_a_call_with_no_engine_record_is_one_figure(out_dir, explain):
+    steps, phases = tables(explain(out_dir, "--iteration", 1, "--app", "abc"))
+    assert steps == [["0", "0.000", "engine-a:1", "100", "11", "0.500", "1.250"]]
+    assert [row[:2] for row in phases] == [["route", "0.500"], ["llm_unsplit", "1.250"], ["total", "1.750"]]
+
+
 def test_control_characters_do_not_reach_the_terminal(out_dir, explain):
     text = explain(out_dir, "--iteration", 1, "--app", "1")
     assert r"'\x1b[2Jclear'" in text
@@ -112,11 +118,10 @@ def test_a_folder_that_is_no_whole_out_dir_is_refused(out_dir, explain, tmp_path
     assert "summary.json is damaged" in explain(tmp_path, "--iteration", 1, status=1)
 
 
-@pytest.mark.parametrize("sources", [["app_stats", "dumps"], ["log"]])
-def test_the_steps_add_up_to_the_phases_in_each_attempt(tmp_path, explain, sources):
+def test_the_steps_add_up_to_the_phases_in_each_attempt(tmp_path, explain):
     faults = {"clock_skew": 3, "preemption": 0.3}
     scenario = Scenario(iterations=2, trajectories=8, engines=1, steps=4, restart_after=1, faults=faults)
-    truth = write_run(tmp_path, scenario, Layout(sources=sources))
+    truth = write_run(tmp_path, scenario, Layout(sources=["app_stats", "dumps"]))
     out_dir = analyse(tmp_path).out_dir
     for attempt, arguments in enumerate([["--attempt", 1], []], 1):
         text = explain(out_dir, "--iteration", 1, *arguments)

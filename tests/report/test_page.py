@@ -6,6 +6,7 @@ import pytest
 from phased_steps import step, write_steps
 from pipeline import analyse
 from rollscope._prompts.text import hash_of
+from rollscope._report import size_budget
 from rollscope._report.report import write_report
 from rollscope._simulate import Layout, Scenario, write_run
 
@@ -23,9 +24,18 @@ STEPS = [
 ]
 
 
+def analysed(run_dir, steps, **settings):
+    """Each trajectory's prompt is its id."""
+    write_steps(run_dir, [line | {"trajectory_id": hash_of(line["app_id"])} for line in steps])
+    (run_dir / "set.jsonl").write_text(
+        "".join(json.dumps({"prompt": line["app_id"]}) + "\n" for line in steps)
+    )
+    return analyse(run_dir, prompts="set.jsonl", **settings)
+
+
 @pytest.fixture(scope="module")
 def result(tmp_path_factory):
-    return analyse(write_steps(tmp_path_factory.mktemp("report"), STEPS))
+    return analysed(tmp_path_factory.mktemp("report"), STEPS)
 
 
 @pytest.fixture
@@ -76,6 +86,7 @@ def test_input_text_stays_text(report):
     assert TOOL in report.text("#findings")
     assert report.rows("slowest")[0] == [f"{APP} · critical", "20.0 s", "2", "22", TOOL]
     assert report.rows("engines")[0][:3] == [ENGINE, "2", "22"]
+    assert report.rows("prompts")[0][:3] == [APP, "1.94×", "20.0 s"]
     assert "<img src=x" in report.text("#problems")
     for chart, shown in [("timeline", APP), ("running", ENGINE[:30])]:
         report.page.hover(
@@ -103,8 +114,7 @@ def test_every_way_of_picking_an_iteration(report):
 
 def test_it_is_the_same_in_any_folder_and_can_be_in_chinese(result, tmp_path, open_report):
     english = (result.out_dir / "report.html").read_bytes()
-    run_dir = write_steps(tmp_path / "elsewhere", STEPS[::-1])
-    out_dir = analyse(run_dir, language="zh").out_dir
+    out_dir = analysed(tmp_path, STEPS[::-1], language="zh").out_dir
     report = open_report(out_dir / "report.html").shows(2)
     assert report.page.get_attribute("html", "lang") == "zh"
     assert report.text("#findings h2") == "诊断结论"
@@ -148,23 +158,6 @@ def test_engines_alone_with_requests_of_no_trajectory(tmp_path, open_report):
     assert report.page.is_hidden("#explain")
 
 
-def test_the_costliest_prompts_are_listed_as_text(tmp_path, open_report):
-    costs_s = {"Add 2 and 2.": 1.75, APP: 5.75}
-    write_steps(
-        tmp_path,
-        [
-            step(str(number), 0, 0, decode=cost_s, trajectory_id=f"{hash_of(text)}-{number}")
-            for number, (text, cost_s) in enumerate(costs_s.items())
-        ],
-    )
-    (tmp_path / "set.jsonl").write_text("".join(json.dumps({"prompt": text}) + "\n" for text in costs_s))
-    report = open_report(analyse(tmp_path, prompts="set.jsonl").out_dir / "report.html").shows(1)
-    assert [row[:3] for row in report.rows("prompts")] == [
-        [APP, "1.50×", "6.00 s"],
-        ["Add 2 and 2.", "0.50×", "2.00 s"],
-    ]
-
-
 @pytest.fixture(scope="module")
 def stretched(tmp_path_factory):
     """Makes the report of a run that has one iteration, of 512 trajectories on 32 engines, many times."""
@@ -196,11 +189,11 @@ def test_a_thousand_iterations_fit_with_all_their_charts(stretched, open_report)
     assert len(report.series("phases")["Decode"]) == 1000
 
 
-def test_past_the_limit_the_latest_and_the_longest_keep_their_charts(stretched, open_report):
-    page = stretched(2500)
-    assert 9_800_000 < page.stat().st_size < 10_000_000
-    report = open_report(page).shows(1)
-    for key, has_charts in [("2490", False), ("2500", True), ("1000", True)]:
-        report.page.select_option("#picker", key)
-        assert report.shows(key).page.is_visible("#timeline") == has_charts
-        assert report.page.is_visible("#left-out") != has_charts
+def test_past_the_limit_the_latest_and_the_longest_keep_their_charts(stretched, open_report, monkeypatch):
+    assert 9_800_000 < stretched(2000).stat().st_size < 10_000_000
+
+    monkeypatch.setattr(size_budget, "PAGE_BYTES", stretched(30).stat().st_size - 1)
+    report = open_report(stretched(30), "#iteration-20").shows(20)
+    assert report.page.is_visible("#left-out") and report.page.is_hidden("#timeline")
+    report.page.click("#next")
+    assert report.shows(21).page.is_visible("#timeline") and report.page.is_hidden("#left-out")
