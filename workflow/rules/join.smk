@@ -39,6 +39,8 @@ rule join_unplaced:
         placement=ancient(run.placement),
     output:
         expand([layout.REQUESTS, layout.FACTS, layout.CSV_PART, layout.CHARTS], key=layout.UNPLACED),
+    group:
+        "iteration"
     resources:
         mem_mb=lambda wildcards: needs.of_iteration(layout.UNPLACED).memory_mb,
         runtime=lambda wildcards: needs.of_iteration(layout.UNPLACED).minutes,

@@ -32,6 +32,8 @@ rule prompt_table:
     output:
         table=layout.PROMPTS,
         facts=run.prompt_facts,
+    group:
+        "run"
     resources:
         mem_mb=needs.of_prompts(run).memory_mb,
         runtime=needs.of_prompts(run).minutes,
@@ -47,6 +49,8 @@ rule prompt_costs:
     output:
         layout.PROMPT_COSTS,
         layout.PROMPT_COST_FACTS,
+    group:
+        "run"
     resources:
         mem_mb=needs.of_run(run).memory_mb + needs.of_prompts(run).memory_mb,
         runtime=needs.of_run(run).minutes + needs.of_prompts(run).minutes,

@@ -1,5 +1,7 @@
-"""Three shortcomings of Snakemake 9.27 with groups of jobs, mended from outside."""
+"""Shortcomings of Snakemake 9.27 with groups of jobs, mended from outside."""
 
+from collections.abc import Callable
+from functools import partialmethod
 from typing import Any
 
 from snakemake.dag import DAG
@@ -21,17 +23,33 @@ def keep_causes_of_failure() -> None:
     GroupJob.log_error = lambda job, msg=None, **details: log_error(job, msg, rule_msg=msg, **details)
 
 
-def check_each_once() -> None:
-    """A group is searched for cycles once per member, which takes over a minute at 1,000 iterations."""
-    if (check_groups := getattr(DAG, "_check_groups", None)) is None:
-        return
+def plan_quickly() -> None:
+    """What holds for a group is worked out again for each member: minutes at 1,000 iterations."""
+    if hasattr(DAG, "_check_groups") and hasattr(DAG, "_ready"):
+        DAG._check_groups = partialmethod(_check_each_group_once, DAG._check_groups)
+        DAG.update_ready = partialmethod(_ask_each_group_once, DAG.update_ready)
 
-    def check_distinct_groups(dag: Any) -> None:
-        groups_by_job = dag._group
-        dag._group = {id(group): group for group in groups_by_job.values()}
-        try:
-            check_groups(dag)
-        finally:
-            dag._group = groups_by_job
 
-    DAG._check_groups = check_distinct_groups
+def _check_each_group_once(dag: Any, check_groups: Callable[..., None]) -> None:
+    groups_by_job = dag._group
+    dag._group = {id(group): group for group in groups_by_job.values()}
+    try:
+        check_groups(dag)
+    finally:
+        dag._group = groups_by_job
+
+
+def _ask_each_group_once(dag: Any, update_ready: Callable[..., bool], jobs: object = None) -> bool:
+    answers: dict[int, bool] = {}
+
+    def is_ready(job: object) -> bool:
+        key = id(dag._group.get(job, job))
+        if key not in answers:
+            answers[key] = DAG._ready(dag, job)
+        return answers[key]
+
+    dag._ready = is_ready
+    try:
+        return update_ready(dag, jobs)
+    finally:
+        del dag._ready
