@@ -141,5 +141,5 @@ def test_a_thousand_iterations_make_at_most_a_hundred_submissions(tmp_path):
     assert attempt(tmp_path, "catalog").status == 0
     after_it, plan = planned_submissions()
 
-    assert re.search(r"^join +1000$", plan, re.MULTILINE)
-    assert 40 < before_the_catalog + after_it <= 100
+    assert plan.count("rule join:") == 1000
+    assert (before_the_catalog, after_it) == (12, 41)

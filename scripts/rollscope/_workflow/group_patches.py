@@ -23,11 +23,19 @@ def keep_causes_of_failure() -> None:
     GroupJob.log_error = lambda job, msg=None, **details: log_error(job, msg, rule_msg=msg, **details)
 
 
-def plan_quickly() -> None:
-    """What holds for a group is worked out again for each member: minutes at 1,000 iterations."""
-    if hasattr(DAG, "_check_groups") and hasattr(DAG, "_ready"):
+def mend_planning() -> None:
+    if all(hasattr(DAG, name) for name in ("update_groups", "update_ready", "_check_groups", "_ready")):
+        DAG.update_groups = partialmethod(_group_afresh, DAG.update_groups)
+        # What holds for a group is worked out again for each member: minutes at 1,000 iterations.
         DAG._check_groups = partialmethod(_check_each_group_once, DAG._check_groups)
         DAG.update_ready = partialmethod(_ask_each_group_once, DAG.update_ready)
+
+
+def _group_afresh(dag: Any, update_groups: Callable[..., None]) -> None:
+    """A run whose catalog exists is grouped twice. The batches would be merged again, and never finish."""
+    dag.group_job_factory.cache.clear()
+    dag.ready_jobs.difference_update([job for job in dag.ready_jobs if job.is_group()])
+    update_groups(dag)
 
 
 def _check_each_group_once(dag: Any, check_groups: Callable[..., None]) -> None:

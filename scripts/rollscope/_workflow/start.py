@@ -40,7 +40,7 @@ def hand_over_directories(settings: Settings) -> None:
 def open_run(config: Mapping[str, Any], workflow: Any) -> Run:
     """The run to analyse, with out_dir as the working directory."""
     directories = json.loads(os.environ.get(_DIRECTORIES_VARIABLE, "{}"))
-    group_patches.plan_quickly()
+    group_patches.mend_planning()
     is_job = not workflow.is_main_process
     try:
         if is_job:
