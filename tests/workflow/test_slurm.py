@@ -74,7 +74,7 @@ def test_outputs_equal_a_local_runs_and_a_further_iteration_submits_few_jobs(clu
     for job in jobs:
         assert job["JobState"] == "COMPLETED"
         assert int(job["NumCPUs"]) <= 2
-        assert 500 < int(job["MinMemoryNode"].removesuffix("M")) < 2000
+        assert 500 < int(job["MinMemoryNode"].removesuffix("M")) < 3000  # of two members, not of all
         assert "00:01:00" <= job["TimeLimit"] <= "00:30:00"
 
     writer.land()
