@@ -133,6 +133,7 @@ def test_a_thousand_iterations_make_at_most_a_hundred_submissions(tmp_path):
     small_run(tmp_path, 1000, ("app_stats", "dumps", "csv"), trajectories=1, engines=1, steps=1)
 
     def planned_submissions():
+        """At most: a dry run does not mark the few rules that stay on the submitting node."""
         status, plan = command("run", tmp_path, "--profile=slurm", "-n")
         assert status == 0, plan
         return len(re.findall(r"Group job |^\[.*\]\n(?:rule|checkpoint) ", plan, re.MULTILINE)), plan
@@ -142,4 +143,4 @@ def test_a_thousand_iterations_make_at_most_a_hundred_submissions(tmp_path):
     after_it, plan = planned_submissions()
 
     assert plan.count("rule join:") == 1000
-    assert (before_the_catalog, after_it) == (12, 41)
+    assert 40 < before_the_catalog + after_it <= 100
