@@ -27,26 +27,33 @@ class Report:
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """One for all the tests, as each new one starts a process."""
     chromium = program("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        page = browser.new_page(offline=True, viewport={"width": 1240, "height": 900})
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        faults = []
+        page.on("pageerror", lambda error: faults.append(error.message))
+        page.on("console", lambda message: faults.append(message.text))
+        yield page, requests, faults
 
 
 @pytest.fixture
-def open_report(browser):
+def open_report(tab):
     """Any error in a page's scripts fails the test, as does a request for anything but the page."""
-    context = browser.new_context(offline=True, viewport={"width": 1240, "height": 900})
-    faults = []
+    page, requests, faults = tab
+    requests.clear()
+    faults.clear()
+    pages = set()
 
     def opened(path, fragment=""):
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
+        pages.add(path.as_uri())
         page.goto(path.as_uri() + fragment)
         return Report(page)
 
     yield opened
-    context.close()
     assert faults == []
+    assert set(requests) == pages
