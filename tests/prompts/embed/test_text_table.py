@@ -17,6 +17,8 @@ from prompt_files import mtimes, write_prompts
 from rollscope import RollscopeError
 from rollscope.text_table import TextTable, lookup
 
+torch.set_num_threads(1)  # for the reference outputs: more would spin against other tests
+
 T5 = "google-t5/t5-small"
 TEXTS = [
     "",

@@ -1,5 +1,6 @@
 """The text_table job: encode the texts that have no tensor yet, and index them all."""
 
+import os
 import shutil
 import sys
 from collections.abc import Container, Iterator, Mapping
@@ -41,6 +42,8 @@ def describe_size(plan: recipe.Recipe, text_count: int) -> str:
 def _encode(
     plan: recipe.Recipe, shards: Shards, new_count: int, settings: Mapping[str, Any], threads: int
 ) -> None:
+    # Read as PyTorch loads. Its threads otherwise spin as they wait, which crawls on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from tqdm import tqdm
 
     from rollscope._prompts.embed.encoder import Encoder
