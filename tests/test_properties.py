@@ -87,7 +87,7 @@ def assert_each_request_once(result, truth):
     )
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_simulated_run_keeps_each_request_once_and_in_order(tmp_path, seed):
     truth = write_run(tmp_path, *draw_run(seed))
     result = run_jobs(tmp_path, traces=True)

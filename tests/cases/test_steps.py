@@ -119,7 +119,7 @@ def lines_of(iteration, calls):
     return [call.step_line(iteration=iteration) for call in calls]
 
 
-@pytest.mark.parametrize("files", ["a file for each launch"])
+@pytest.mark.parametrize("files", ["one file", "a file for each launch"])
 @pytest.mark.parametrize("app_ids", ["abcd", "aaaa"])
 def test_a_number_that_comes_back_is_a_new_attempt(tmp_path, files, app_ids):
     """Iterations 1 and 2, then 2 again after a crash, then all from the start."""
@@ -147,12 +147,15 @@ def test_processes_and_iterations_that_run_side_by_side_are_no_restart(tmp_path)
         trajectory("after", at=40),
         trajectory("next", 9, 6),
     )
-    write_lines(tmp_path / "steps-1.jsonl", lines_of(1, slow[:3]) + lines_of(2, of_the_next))
+    paused = [Call("paused"), Call("paused", 1, at=1000)]
+    write_lines(
+        tmp_path / "steps-1.jsonl", lines_of(1, slow[:3]) + lines_of(2, of_the_next) + lines_of(1, paused)
+    )
     write_lines(tmp_path / "steps-2.jsonl", lines_of(1, beside + slow[3:]))
     write_lines(tmp_path / "steps-3.jsonl", lines_of(1, after))
 
     assert placement(run_jobs(tmp_path)) == {
-        (1, 1): ids(slow, beside, after),
+        (1, 1): ids(slow, beside, after, paused),
         (2, 1): ids(of_the_next),
     }
 

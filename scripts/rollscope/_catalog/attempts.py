@@ -10,9 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rollscope import _layout
-
-# The processes of one rollout may write their steps in turn. A restart takes longer than this.
-_RESTART_GAP_S = 120
+from rollscope._convert.episodes import RESTART_GAP_S
 
 
 @dataclass(frozen=True)
@@ -92,7 +90,7 @@ def _continues(earlier: Episode, later: Episode, episodes: Sequence[Episode]) ->
         return True
     return (
         earlier.source == later.source == "steps"
-        and (later.first_tick is None or later.begins - earlier.ends < _RESTART_GAP_S)
+        and (later.first_tick is None or later.begins - earlier.ends < RESTART_GAP_S)
         and not any(
             other.iteration != later.iteration and earlier.ends <= other.begins <= other.ends <= later.begins
             for other in episodes
