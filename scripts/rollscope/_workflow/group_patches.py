@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partialmethod
 from typing import Any
 
+import snakemake.api  # noqa: F401  (Snakemake's modules import one another, and only this order works)
 from snakemake.dag import DAG
 from snakemake.jobs import GroupJob
 from snakemake.spawn_jobs import SpawnedJobArgsFactory
