@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 from unittest import mock
 
-import snakemake.api  # noqa: F401  Its modules import each other, and load only in this order.
 
 from pipeline import Result
 from rollscope import _layout

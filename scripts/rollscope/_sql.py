@@ -1,5 +1,6 @@
 """Run the files of workflow/sql on DuckDB. Values reach SQL as parameters, never as text."""
 
+import threading
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -18,11 +19,13 @@ Row = dict[str, Any]
 
 PARQUET = "FORMAT parquet"
 _ROWS_PER_BATCH = 2048
+_parser_lock = threading.Lock()
 
 # On one iteration's rows these take longer to plan than they save.
 _COSTLY_OPTIMIZERS = (
     "statistics_propagation,compressed_materialization,common_subplan,join_filter_pushdown,"
-    "late_materialization,join_elimination,window_self_join,top_n_window_elimination"
+    "late_materialization,join_elimination,window_self_join,top_n_window_elimination,expression_rewriter,"
+    "common_aggregate,reorder_filter,filter_pullup,duplicate_groups,sum_rewriter,join_order"
 )
 
 # The rest of a job's memory is for Python, Arrow and what DuckDB does not count.
@@ -43,6 +46,13 @@ def text(name: str) -> str:
     return (_pipeline_files.SQL / f"{name}.sql").read_text(encoding="utf-8").rstrip().removesuffix(";")
 
 
+@cache
+def _parsed(statements: str) -> list[duckdb.Statement]:
+    """Every iteration runs the same statements, and parsing is a tenth of their cost."""
+    with _parser_lock:
+        return duckdb.extract_statements(statements)
+
+
 class Database:
     """A scratch database. A file's result takes the file's name: `join/calls` makes `calls`."""
 
@@ -56,30 +66,30 @@ class Database:
         """Copy Arrow rows into a table, which is quicker to query many times, and can be updated."""
         self._connection.unregister(name)
         self._connection.register("stored_rows", rows)
-        self._connection.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM stored_rows")
+        self._run(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM stored_rows")
         self._connection.unregister("stored_rows")
 
     def attach(self, name: str, paths: Iterable[str | Path]) -> None:
         """Make a view of Parquet files. Their paths are globs to DuckDB."""
         self.set_variable(name, [str(path) for path in paths])
-        self._connection.execute(
+        self._run(
             f"CREATE OR REPLACE TEMP VIEW {name} AS "
             f"FROM read_parquet(getvariable('{name}'), hive_partitioning = false)"
         )
 
     def set_variable(self, name: str, value: object) -> None:
         """Give a value to views, which can't take parameters."""
-        self._connection.execute(f"SET VARIABLE {name} = $value", {"value": value})
+        self._run(f"SET VARIABLE {name} = $value", {"value": value})
 
     def create(self, name: str, /, **parameters: object) -> None:
         table = PurePosixPath(name).name
-        self._connection.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS\n{text(name)}", parameters)
+        self._run(f"CREATE OR REPLACE TEMP TABLE {table} AS\n{text(name)}", parameters)
 
     def view(self, name: str) -> None:
-        self._connection.execute(f"CREATE OR REPLACE TEMP VIEW {PurePosixPath(name).name} AS\n{text(name)}")
+        self._run(f"CREATE OR REPLACE TEMP VIEW {PurePosixPath(name).name} AS\n{text(name)}")
 
     def execute(self, name: str, /, **parameters: object) -> None:
-        self._connection.execute(text(name), parameters)
+        self._run(text(name), parameters)
 
     def rows(self, name: str, /, **parameters: object) -> list[Row]:
         return self._fetch(text(name), parameters)
@@ -88,15 +98,15 @@ class Database:
         return self._fetch(f"FROM {table}", {})
 
     def _fetch(self, statement: str, parameters: dict[str, object]) -> list[Row]:
-        result = self._connection.execute(statement, parameters)
+        result = self._run(statement, parameters)
         columns = [column[0] for column in result.description]
         return [dict(zip(columns, row, strict=True)) for row in result.fetchall()]
 
     def arrow(self, name: str, /, **parameters: object) -> pa.Table:
-        return self._connection.execute(text(name), parameters).to_arrow_table()
+        return self._run(text(name), parameters).to_arrow_table()
 
     def batches(self, name: str, /, **parameters: object) -> pa.RecordBatchReader:
-        return self._connection.execute(text(name), parameters).to_arrow_reader(_ROWS_PER_BATCH)
+        return self._run(text(name), parameters).to_arrow_reader(_ROWS_PER_BATCH)
 
     def export(self, name: str, path: str | Path, options: str = PARQUET, /, **parameters: object) -> None:
         """Write the result of a file, with the options of DuckDB's COPY."""
@@ -107,9 +117,15 @@ class Database:
 
     def _copy(self, source: str, path: str | Path, options: str, parameters: dict[str, object]) -> None:
         with _atomic.replacing(path) as partial:
-            self._connection.execute(
+            self._run(
                 f"COPY {source} TO $destination ({options})", parameters | {"destination": str(partial)}
             )
+
+
+    def _run(self, statements: str, parameters: dict[str, object] | None = None) -> duckdb.DuckDBPyConnection:
+        for statement in _parsed(statements):
+            self._connection.execute(statement, parameters)
+        return self._connection
 
 
 class _Instance:
@@ -122,13 +138,13 @@ class _Instance:
                 "autoinstall_known_extensions": False,
                 "enable_external_file_cache": False,
                 "python_enable_replacements": False,
-                "disabled_optimizers": _COSTLY_OPTIMIZERS,
             }
         )
         self._connection.execute(text("macros"))
 
-    def connect(self, allowance: Allowance) -> duckdb.DuckDBPyConnection:
-        connection = self._connection.cursor().execute("SET enable_progress_bar = false")
+    def connect(self, allowance: Allowance, disabled_optimizers: str) -> duckdb.DuckDBPyConnection:
+        connection = self._connection.cursor()
+        connection.execute(f"SET enable_progress_bar = false; SET disabled_optimizers = '{disabled_optimizers}'")
         # Setting the limit hands free memory back to the system, and the next job pays to get it again.
         if allowance != self._allowance:
             limit_mb = int(allowance.memory_mb * _DUCKDB_SHARE_OF_MEMORY)
@@ -142,12 +158,12 @@ _idle_instances: LifoQueue[_Instance] = LifoQueue()
 
 
 @contextmanager
-def database(allowance: Allowance = Allowance()) -> Iterator[Database]:
+def database(allowance: Allowance = Allowance(), *, has_few_rows: bool = False) -> Iterator[Database]:
     """An empty database that has the macros of workflow/sql/macros.sql."""
     try:
         instance = _idle_instances.get_nowait()
     except Empty:
         instance = _Instance()
-    with instance.connect(allowance) as connection:
+    with instance.connect(allowance, _COSTLY_OPTIMIZERS if has_few_rows else "") as connection:
         yield Database(connection)
     _idle_instances.put(instance)

@@ -29,7 +29,7 @@ def convert(batch: Batch, output: str, allowance: _sql.Allowance) -> None:
     _atomic.remove(folder)
     parts: list[str] = []
     record_count = 0
-    with _sql.database(allowance) as db:
+    with _sql.database(allowance, has_few_rows=True) as db:
         parsed = (_labelled(table, piece) for piece in batch.pieces for table in _read(piece, context))
         identified = (_identified(db, table) for table in _gathered(parsed, len, _ROWS_IDENTIFIED_AT_ONCE))
         for run in _gathered(identified, pa.Table.get_total_buffer_size, _BYTES_SORTED_AT_ONCE):

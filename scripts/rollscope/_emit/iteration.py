@@ -5,6 +5,6 @@ from rollscope._emit import enhanced_csv, trace
 
 
 def emit_iteration(key: str, allowance: _sql.Allowance) -> None:
-    with _sql.database(allowance) as db:
+    with _sql.database(allowance, has_few_rows=True) as db:
         trace.write(db, key)
     enhanced_csv.write_part(key)

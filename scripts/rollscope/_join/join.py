@@ -12,7 +12,7 @@ from rollscope._join.records import read_records
 
 
 def join(key: str, placement: str, settings: Mapping[str, Any], allowance: _sql.Allowance) -> None:
-    with _sql.database(allowance) as db:
+    with _sql.database(allowance, has_few_rows=True) as db:
         facts = _write_requests(db, key, placement, *_layout.numbers_of(key))
         db.create("join/outcomes")
         timeline = db.arrow("join/timeline")
@@ -24,7 +24,7 @@ def join(key: str, placement: str, settings: Mapping[str, Any], allowance: _sql.
 
 def join_unplaced(placement: str, allowance: _sql.Allowance) -> None:
     """Requests of no iteration are in the table and the CSV, and have no trace or analysis."""
-    with _sql.database(allowance) as db:
+    with _sql.database(allowance, has_few_rows=True) as db:
         facts = _write_requests(db, _layout.UNPLACED, placement, None, None)
         write_charts(db, _layout.UNPLACED, span=None)
     enhanced_csv.write_part(_layout.UNPLACED)

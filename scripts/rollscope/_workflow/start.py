@@ -1,5 +1,6 @@
 """What happens as the Snakefile is read: check the settings, take the lock and find the sources."""
 
+import gc
 import json
 import os
 import signal
@@ -60,6 +61,7 @@ def open_run(config: Mapping[str, Any], workflow: Any) -> Run:
 def prepare_jobs(run: Run, workflow: Any) -> None:
     # Stop as on Ctrl-C. Snakemake's own handler takes a lock that the interrupted code may hold, and hangs.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.freeze()  # or every collection that parsing sets off walks all of Snakemake and pandas
     cluster.prepare_submission(workflow, run.out_dir)
 
 
