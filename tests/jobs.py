@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 from unittest import mock
 
-
 from pipeline import Result
 from rollscope import _layout
 from rollscope._catalog.catalog import Catalog, write_catalog

@@ -3,7 +3,6 @@
 # Starting a process costs more than most jobs do.
 force-use-threads: true
 scheduler: greedy
-max-jobs-per-timespan: 10000/1s
 
 # Whatever a job depends on is a file: a digest in a name, or a stamp that is rewritten when it changes.
 # Snakemake's own records are then not needed, and a kill can't leave them behind the outputs.

@@ -121,7 +121,6 @@ class Database:
                 f"COPY {source} TO $destination ({options})", parameters | {"destination": str(partial)}
             )
 
-
     def _run(self, statements: str, parameters: dict[str, object] | None = None) -> duckdb.DuckDBPyConnection:
         for statement in _parsed(statements):
             self._connection.execute(statement, parameters)
@@ -144,7 +143,9 @@ class _Instance:
 
     def connect(self, allowance: Allowance, disabled_optimizers: str) -> duckdb.DuckDBPyConnection:
         connection = self._connection.cursor()
-        connection.execute(f"SET enable_progress_bar = false; SET disabled_optimizers = '{disabled_optimizers}'")
+        connection.execute(
+            f"SET enable_progress_bar = false; SET disabled_optimizers = '{disabled_optimizers}'"
+        )
         # Setting the limit hands free memory back to the system, and the next job pays to get it again.
         if allowance != self._allowance:
             limit_mb = int(allowance.memory_mb * _DUCKDB_SHARE_OF_MEMORY)
@@ -156,14 +157,18 @@ class _Instance:
 # Starting DuckDB costs as much as several queries, so finished jobs hand their instance on.
 _idle_instances: LifoQueue[_Instance] = LifoQueue()
 
+# With -j above the number of cores, further jobs would only add memory and evict each other's caches.
+_free_cores = threading.Semaphore(pa.cpu_count())
+
 
 @contextmanager
 def database(allowance: Allowance = Allowance(), *, has_few_rows: bool = False) -> Iterator[Database]:
     """An empty database that has the macros of workflow/sql/macros.sql."""
-    try:
-        instance = _idle_instances.get_nowait()
-    except Empty:
-        instance = _Instance()
-    with instance.connect(allowance, _COSTLY_OPTIMIZERS if has_few_rows else "") as connection:
-        yield Database(connection)
-    _idle_instances.put(instance)
+    with _free_cores:
+        try:
+            instance = _idle_instances.get_nowait()
+        except Empty:
+            instance = _Instance()
+        with instance.connect(allowance, _COSTLY_OPTIMIZERS if has_few_rows else "") as connection:
+            yield Database(connection)
+        _idle_instances.put(instance)

@@ -10,6 +10,8 @@ from rollscope._emit import enhanced_csv
 from rollscope._join.problems import describe_problems
 from rollscope._join.records import read_records
 
+_CASES_THAT_REWRITE = ("has_repeated_steps", "needs_pairing", "has_rival_engine_ticks")
+
 
 def join(key: str, placement: str, settings: Mapping[str, Any], allowance: _sql.Allowance) -> None:
     with _sql.database(allowance, has_few_rows=True) as db:
@@ -34,7 +36,7 @@ def join_unplaced(placement: str, allowance: _sql.Allowance) -> None:
 def _write_requests(
     db: _sql.Database, key: str, placement: str, iteration: int | None, attempt: int | None
 ) -> dict[str, Any]:
-    _join_records(db, key, placement)
+    oddities = _join_records(db, key, placement)
     clocks = db.rows("join/clock_offsets")
     for clock in clocks:
         if clock["offset_s"]:
@@ -44,22 +46,25 @@ def _write_requests(
     db.register("measured", measured)
     published = measured.select(range(measured.column_names.index("request_no")))
     _parquet.write(published, _layout.REQUESTS.format(key=key))
+    problems = db.rows("join/problems")
+    if oddities["has_odd_records"]:
+        problems += db.rows("join/record_problems")
+    others = {name: oddities[name] for name in ("never_sent_records", "outcome_records")}
     return {
         "key": key,
-        "tally": db.rows("join/tally")[0],
-        "problems": describe_problems(key, db.rows("join/problems"), clocks),
+        "tally": db.rows("join/tally")[0] | others,
+        "problems": describe_problems(key, problems, clocks),
         "clock_offsets_s": {clock["engine"]: clock["offset_s"] for clock in clocks},
     }
 
 
-def _join_records(db: _sql.Database, key: str, placement: str) -> None:
+def _join_records(db: _sql.Database, key: str, placement: str) -> _sql.Row:
     """Make the table `joined`. The rarer cases first rewrite `records`, so that one GROUP BY serves all."""
     records = read_records(db, key, placement)
     db.register("records", records)
     oddities = db.rows("join/oddities")[0]
-    has_totals = oddities.pop("has_totals")
     zone_shifts = _atomic.read_json(_layout.STAMP.format(key=key))["zone_shifts"]
-    if zone_shifts or any(oddities.values()):
+    if zone_shifts or any(oddities[case] for case in _CASES_THAT_REWRITE):
         db.store("records", records)
     for zone_shift in zone_shifts:
         db.execute("join/shift_zones", **zone_shift)
@@ -74,5 +79,6 @@ def _join_records(db: _sql.Database, key: str, placement: str) -> None:
 
     db.create("join/joined")
     db.execute("join/name_engines")
-    if has_totals:
+    if oddities["has_totals"]:
         db.execute("join/estimate_ticks")
+    return oddities

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rollscope._errors import RollscopeError
-from rollscope._workflow import group_patches
+from rollscope._workflow import snakemake_patches
 
 _LOG_LINES_SHOWN = 12
 _OWN_MESSAGE = re.compile(r"^rollscope: (.*(?:\n  .*)*)", re.MULTILINE)
@@ -20,8 +20,8 @@ def prepare_submission(workflow: Any, out_dir: str) -> None:
     workflow.config_settings.config_args = workflow.config_settings.configfiles = ()
     if workflow.non_local_exec:
         _check_survives_submission(out_dir)
-        group_patches.keep_causes_of_failure()
-        group_patches.keep_in_one_process()
+        snakemake_patches.keep_causes_of_failure()
+        snakemake_patches.keep_in_one_process()
 
 
 def cause_of_failure(record: logging.LogRecord) -> str | None:

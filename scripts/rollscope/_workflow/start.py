@@ -21,9 +21,9 @@ from rollscope._workflow import (
     cluster,
     console,
     discovery,
-    group_patches,
     housekeeping,
     locks,
+    snakemake_patches,
     stamps,
 )
 from rollscope._workflow.run import Run
@@ -41,7 +41,7 @@ def hand_over_directories(settings: Settings) -> None:
 def open_run(config: Mapping[str, Any], workflow: Any) -> Run:
     """The run to analyse, with out_dir as the working directory."""
     directories = json.loads(os.environ.get(_DIRECTORIES_VARIABLE, "{}"))
-    group_patches.mend_planning()
+    snakemake_patches.mend_planning()
     is_job = not workflow.is_main_process
     try:
         if is_job:
@@ -62,6 +62,8 @@ def prepare_jobs(run: Run, workflow: Any) -> None:
     # Stop as on Ctrl-C. Snakemake's own handler takes a lock that the interrupted code may hold, and hangs.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     gc.freeze()  # or every collection that parsing sets off walks all of Snakemake and pandas
+    if workflow.local_exec:
+        snakemake_patches.lighten_scheduling(workflow.scheduler, workflow.cores)
     cluster.prepare_submission(workflow, run.out_dir)
 
 
@@ -123,7 +125,7 @@ def _start(settings: Settings) -> Run:
 def _resume_as_job(out_dir: str) -> Run:
     os.chdir(out_dir)
     locks.hold_as_job()
-    group_patches.keep_in_one_process()
+    snakemake_patches.keep_in_one_process()
     return Run.load()
 
 

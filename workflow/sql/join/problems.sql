@@ -1,4 +1,4 @@
--- One row per kind of problem and file.
+-- One row per file and kind of problem that shows in a request.
 WITH repeated_ids AS (
     SELECT app_id, step FROM joined WHERE step IS NOT NULL GROUP BY ALL HAVING count(*) > 1
 ),
@@ -36,14 +36,9 @@ cases AS (
         {kind: 'failed_call', file: agent_file, holds: error IS NOT NULL}
     ], recursive := true)
     FROM flagged
-    UNION ALL
-    SELECT coalesce(step_id(app_id, step), app_id), 'never_sent_step', file, true FROM records WHERE kind = 'never_sent'
-    UNION ALL
-    SELECT DISTINCT '', 'assumed_timezone', file, true FROM records WHERE assumed_zone = 'utc'
 )
 
 SELECT kind, file, count(*) AS count, coalesce(min(example), '') AS example
 FROM cases
 WHERE holds
 GROUP BY ALL
-ORDER BY ALL

@@ -1,4 +1,4 @@
-"""Shortcomings of Snakemake 9.27 with groups of jobs, mended from outside."""
+"""Shortcomings of Snakemake 9.27 with many jobs and with groups of them, mended from outside."""
 
 from collections.abc import Callable
 from functools import partialmethod
@@ -8,6 +8,15 @@ import snakemake.api  # noqa: F401  (Snakemake's modules import one another, and
 from snakemake.dag import DAG
 from snakemake.jobs import GroupJob
 from snakemake.spawn_jobs import SpawnedJobArgsFactory
+
+
+def lighten_scheduling(scheduler: Any, cores: int) -> None:
+    """For a local run. Each round of scheduling weighs every ready job, and under any rate limit it
+    also starts a timer for one more round, so that rounds multiply. A profile can't say this without
+    holding back a cluster's submissions too.
+    """
+    scheduler.job_rate_limiter = None
+    scheduler.subsample = scheduler.subsample or cores
 
 
 def keep_in_one_process() -> None:
