@@ -15,7 +15,7 @@ __all__ = ["RollscopeError", "load"]
 
 
 def load(out_dir: str | os.PathLike[str], table: str) -> "pd.DataFrame":
-    """A table of an analysed run: `requests`, `trajectories`, `engines`, `iterations` or `prompts`."""
+    """A table of an analysed run: `requests`, `trajectories`, `engines`, `iterations`, and so on."""
     # Imported late, as `rollscope.record` must need only the standard library.
     from rollscope import _tables
 

@@ -14,6 +14,7 @@ import duckdb
 import pyarrow as pa
 
 from rollscope import _atomic, _layout, _pipeline_files
+from rollscope._cores import usable_cores
 
 Row = dict[str, Any]
 
@@ -158,7 +159,7 @@ class _Instance:
 _idle_instances: LifoQueue[_Instance] = LifoQueue()
 
 # With -j above the number of cores, further jobs would only add memory and evict each other's caches.
-_free_cores = threading.Semaphore(pa.cpu_count())
+_free_cores = threading.Semaphore(usable_cores())
 
 
 @contextmanager

@@ -3,6 +3,9 @@
 import importlib
 import zlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import count, takewhile
 from pathlib import Path
 
 import pyarrow as pa
@@ -24,19 +27,23 @@ _ROWS_PER_GROUP = 4096
 
 def convert(batch: Batch, output: str, allowance: _sql.Allowance) -> None:
     """Write the batch's parts, then `output`, which lists them."""
-    context = Context(ProblemLog(), batch.timezone, allowance)
+    context = Context(ProblemLog(), batch.timezone)
     folder = Path(_layout.CONVERTED_PARTS.format(batch=Path(output).stem))
     _atomic.remove(folder)
     parts: list[str] = []
     record_count = 0
-    with _sql.database(allowance, has_few_rows=True) as db:
-        parsed = (_labelled(table, piece) for piece in batch.pieces for table in _read(piece, context))
-        identified = (_identified(db, table) for table in _gathered(parsed, len, _ROWS_IDENTIFIED_AT_ONCE))
+    with (
+        _sql.database(replace(allowance, threads=1), has_few_rows=True) as db,
+        ThreadPoolExecutor(allowance.threads) as pool,
+    ):
+        labelled = (_labelled(table, piece) for piece in batch.pieces for table in _read(piece, context))
+        parsed = _gathered(labelled, len, _ROWS_IDENTIFIED_AT_ONCE)
+        if allowance.threads > 1:
+            parsed = _one_ahead(parsed, pool)
+        identified = (_identified(db, table) for table in parsed)
         for run in _gathered(identified, pa.Table.get_total_buffer_size, _BYTES_SORTED_AT_ONCE):
             record_count += run.num_rows
-            for part in _sorted_parts(run):
-                parts.append(str(folder / f"{len(parts)}.parquet"))
-                _parquet.write(part, parts[-1], _ROWS_PER_GROUP)
+            parts += _write_sorted(run, folder / str(len(parts)), pool)
             del run  # before the next is gathered
     _atomic.write_json(output, {"parts": parts, "records": record_count, "problems": context.problems.rows()})
 
@@ -65,19 +72,28 @@ def _labelled(table: pa.Table, piece: Piece) -> pa.Table:
 def _gathered(
     tables: Iterator[pa.Table], size_of: Callable[[pa.Table], int], size: int
 ) -> Iterator[pa.Table]:
-    """The tables, joined into ones of at least `size`."""
-    while True:
+    """The tables, joined into contiguous ones of at least `size`."""
+
+    def gather() -> pa.Table | None:
         gathered, total = [], 0
         while total < size and (table := next(tables, None)) is not None:
             gathered.append(table)
             total += size_of(table)
-        if not gathered:
-            return
-        yield pa.concat_tables(gathered, promote_options="default")
+        return pa.concat_tables(gathered, promote_options="default").combine_chunks() if gathered else None
+
+    return takewhile(lambda table: table is not None, (gather() for _ in count()))
+
+
+def _one_ahead(tables: Iterator[pa.Table], pool: ThreadPoolExecutor) -> Iterator[pa.Table]:
+    """Parse the next table while the caller works on this one."""
+    coming = pool.submit(next, tables, None)
+    while (table := coming.result()) is not None:
+        coming = pool.submit(next, tables, None)
+        yield table
 
 
 def _identified(db: _sql.Database, table: pa.Table) -> pa.Table:
-    table = records.without_unset(table.combine_chunks())
+    table = records.without_unset(table)
     # With every column there, a record's hash does not depend on its neighbours.
     names = [*records.SCHEMA.names, "source"]
     db.register("parsed", records.padded(table, names).select(names))
@@ -86,8 +102,13 @@ def _identified(db: _sql.Database, table: pa.Table) -> pa.Table:
     return pa.table({name: column for name, column in columns.items() if column.null_count < len(table)})
 
 
-def _sorted_parts(run: pa.Table) -> Iterator[pa.Table]:
-    order = pc.sort_indices(records.padded(run, records.ALWAYS_STORED)["tick"])
-    run = run.combine_chunks()
-    for start in range(0, len(run), _ROWS_PER_PART):
-        yield records.padded(run.take(order[start : start + _ROWS_PER_PART]), records.ALWAYS_STORED)
+def _write_sorted(run: pa.Table, stem: Path, pool: ThreadPoolExecutor) -> list[str]:
+    order = pc.sort_indices(records.padded(run, ["tick"])["tick"])
+
+    def write(start: int) -> str:
+        path = f"{stem}-{start // _ROWS_PER_PART}.parquet"
+        part = records.padded(run.take(order[start : start + _ROWS_PER_PART]), records.ALWAYS_STORED)
+        _parquet.write(part, path, _ROWS_PER_GROUP)
+        return path
+
+    return list(pool.map(write, range(0, len(run), _ROWS_PER_PART)))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from rollscope._problems import ProblemLog
-from rollscope._sql import Allowance
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,6 @@ class Piece:
 class Context:
     problems: ProblemLog
     timezone: str | None = None  # the setting log_timezone, already checked
-    allowance: Allowance = Allowance()  # noqa: RUF009  (frozen)
 
 
 class UnreadableError(Exception):

@@ -70,6 +70,8 @@ def _matched(requests: Mapping[str, Any]) -> str:
     agents, matched = total - engine_only, requests["with_engine_record"] - engine_only
     # Rounded down, so that 100.0% means all.
     line = f"{matched:,} of {agents:,} requests to an engine record ({1000 * matched // agents / 10:.1f}%)"
+    if not requests["with_engine_record"]:
+        return f"{line}; the run has no engine's side"
     return line + (f"; {engine_only:,} more are known only to an engine" if engine_only else "")
 
 

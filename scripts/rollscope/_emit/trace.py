@@ -25,7 +25,7 @@ def write(db: Database, key: str) -> None:
         timeline=_layout.TIMELINE.format(key=key),
         engine_load=_layout.ENGINE_LOAD.format(key=key),
         pid=pid,
-        critical_app_id=_atomic.read_json(_layout.FACTS.format(key=key))["analysis"].get("critical_app_id"),
+        critical_app_id=_atomic.read_json(_layout.FACTS.format(key=key))["analysis"]["critical_app_id"],
     )
     with _atomic.replacing(_layout.TRACE.format(key=key)) as partial, partial.open("wb") as trace:
         trace.write(_OPEN)

@@ -24,11 +24,11 @@ class Needs:
 
 def of_batch(batch: Batch) -> Needs:
     size_mb = batch.size / _MB
-    # JSON documents are parsed whole, one at a time. The other sources stream, and spill to disk.
+    # JSON documents are parsed whole, one at a time. The other sources stream.
     is_parsed_whole = batch.pieces[0].source in ("app_stats", "dump")
     working_mb = min(4 * size_mb, 16_000 if is_parsed_whole else 800)
-    # Two threads also halve how many large batches are in memory at once.
-    threads = 2 if batch.size > PIECE_BYTES / 4 else 1
+    # A long CSV or gzipped log is one job, which a re-run waits for.
+    threads = 2 if not is_parsed_whole and batch.size > 2 * PIECE_BYTES else 1
     return Needs(threads, _BASE_MEMORY_MB + math.ceil(working_mb), 2 + math.ceil(size_mb / 200))
 
 

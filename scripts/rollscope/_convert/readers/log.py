@@ -1,6 +1,5 @@
 """The driver's log: a row per record, or per step of a totals line. See docs/log.md."""
 
-import os
 import threading
 from collections.abc import Iterator
 
@@ -13,9 +12,10 @@ from rollscope._convert.driver_log.clock import Clock
 from rollscope._convert.driver_log.layout import Layout
 from rollscope._convert.driver_log.rows import Faults, Rows
 from rollscope._convert.reading import Context, Piece
+from rollscope._cores import usable_cores
 
 # More threads than this only take the GIL and the cache from each other, which doubles their CPU time.
-_parsing_slots = threading.Semaphore(min(os.cpu_count() or 1, 4))
+_parsing_slots = threading.Semaphore(min(usable_cores(), 4))
 
 
 def read(piece: Piece, context: Context) -> Iterator[pa.Table]:
