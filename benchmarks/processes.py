@@ -1,5 +1,6 @@
 """Time whole processes, and watch the memory of all that they start."""
 
+import itertools
 import os
 import platform
 import resource
@@ -13,7 +14,8 @@ from pathlib import Path
 
 import psutil
 
-_SAMPLE_EVERY_S = 0.1
+_POLL_EVERY_S = 0.02
+_POLLS_PER_SAMPLE = 25  # listing processes is slow enough to disturb what is measured
 _MB = 1_000_000
 
 
@@ -28,14 +30,18 @@ class Cost:
 
 
 def measure(command: Sequence[str | Path], directory: Path | None = None) -> Cost:
+    os.sync()  # or it would pay for writing out what came before
     started = time.perf_counter()
     process = subprocess.Popen(command, cwd=directory, stdout=subprocess.DEVNULL)
     watched, sampled_peak = psutil.Process(process.pid), 0
-    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-        with suppress(psutil.Error):
-            tree = [watched, *watched.children(recursive=True)]
-            sampled_peak = max(sampled_peak, sum(member.memory_info().rss for member in tree))
-        time.sleep(_SAMPLE_EVERY_S)
+    for poll in itertools.count():
+        if (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            break
+        if poll % _POLLS_PER_SAMPLE == 0:
+            with suppress(psutil.Error):
+                tree = [watched, *watched.children(recursive=True)]
+                sampled_peak = max(sampled_peak, sum(member.memory_info().rss for member in tree))
+        time.sleep(_POLL_EVERY_S)
     wall_s = time.perf_counter() - started
     process.returncode = os.waitstatus_to_exitcode(ended[1])
     if process.returncode:
@@ -48,7 +54,7 @@ def measure(command: Sequence[str | Path], directory: Path | None = None) -> Cos
 
 
 def rollscope_run(run_dir: Path, out_dir: Path, *arguments: str) -> Cost:
-    return measure([sys.executable, "-m", "rollscope", "run", run_dir, "-o", out_dir, "-j8", *arguments])
+    return measure([sys.executable, "-m", "rollscope", "run", run_dir, "-o", out_dir, "-j8", *arguments, "--quiet", "progress"])
 
 
 def size_mb(folder: Path) -> float:
