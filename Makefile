@@ -12,7 +12,7 @@ demo: .venv/installed-core
 
 # A file's tests stay on one worker, as they share its analysed runs.
 test: .venv/installed-test
-	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .
