@@ -54,7 +54,21 @@ def measure(command: Sequence[str | Path], directory: Path | None = None) -> Cos
 
 
 def rollscope_run(run_dir: Path, out_dir: Path, *arguments: str) -> Cost:
-    return measure([sys.executable, "-m", "rollscope", "run", run_dir, "-o", out_dir, "-j8", *arguments, "--quiet", "progress"])
+    return measure(
+        [
+            sys.executable,
+            "-m",
+            "rollscope",
+            "run",
+            run_dir,
+            "-o",
+            out_dir,
+            "-j8",
+            *arguments,
+            "--quiet",
+            "progress",
+        ]
+    )
 
 
 def size_mb(folder: Path) -> float:

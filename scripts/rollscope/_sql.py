@@ -14,7 +14,6 @@ import duckdb
 import pyarrow as pa
 
 from rollscope import _atomic, _layout, _pipeline_files
-from rollscope._cores import usable_cores
 
 Row = dict[str, Any]
 
@@ -158,18 +157,14 @@ class _Instance:
 # Starting DuckDB costs as much as several queries, so finished jobs hand their instance on.
 _idle_instances: LifoQueue[_Instance] = LifoQueue()
 
-# With -j above the number of cores, further jobs would only add memory and evict each other's caches.
-_free_cores = threading.Semaphore(usable_cores())
-
 
 @contextmanager
 def database(allowance: Allowance = Allowance(), *, has_few_rows: bool = False) -> Iterator[Database]:
     """An empty database that has the macros of workflow/sql/macros.sql."""
-    with _free_cores:
-        try:
-            instance = _idle_instances.get_nowait()
-        except Empty:
-            instance = _Instance()
-        with instance.connect(allowance, _COSTLY_OPTIMIZERS if has_few_rows else "") as connection:
-            yield Database(connection)
-        _idle_instances.put(instance)
+    try:
+        instance = _idle_instances.get_nowait()
+    except Empty:
+        instance = _Instance()
+    with instance.connect(allowance, _COSTLY_OPTIMIZERS if has_few_rows else "") as connection:
+        yield Database(connection)
+    _idle_instances.put(instance)

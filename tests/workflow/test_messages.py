@@ -1,10 +1,13 @@
 """A mistake gives one clear message and a non-zero exit, through `rollscope run` and bare Snakemake."""
 
+import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
-from components import ROOT
+from components import ROOT, program
 from live_run import fingerprints
 from pipeline import analyse, command
 
@@ -126,3 +129,12 @@ def test_snakemakes_ways_of_looking_run_nothing(option, start, part, tmp_path):
     assert part in printed
     assert [path.name for path in tmp_path.iterdir() if path.name[0] != "."] == []
     assert not list(tmp_path.glob(".rollscope/converted/*"))
+
+
+def test_a_rule_that_wants_more_cores_than_the_machine_grants_still_runs(tmp_path):
+    one_core = [program("taskset"), "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    run = [sys.executable, "-m", "rollscope", "run", ROOT / "example", "-o", tmp_path, "-j8"]
+
+    result = subprocess.run([*one_core, *run], capture_output=True, text=True, timeout=120)
+
+    assert "91 of 91 requests" in result.stdout, result.stderr

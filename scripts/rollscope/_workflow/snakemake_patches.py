@@ -8,15 +8,18 @@ import snakemake.api  # noqa: F401  (Snakemake's modules import one another, and
 from snakemake.dag import DAG
 from snakemake.jobs import GroupJob
 from snakemake.spawn_jobs import SpawnedJobArgsFactory
+from snakemake.utils import available_cpu_count
 
 
-def lighten_scheduling(scheduler: Any, cores: int) -> None:
-    """For a local run. Each round of scheduling weighs every ready job, and under any rate limit it
-    also starts a timer for one more round, so that rounds multiply. A profile can't say this without
-    holding back a cluster's submissions too.
-    """
+def lighten_scheduling(workflow: Any) -> None:
+    """For a local run. A profile can't say this without holding back a cluster's submissions too."""
+    scheduler = workflow.scheduler
+    # More threads than cores finish no sooner, and each keeps a heap of its own.
+    cores = min(workflow.cores, available_cpu_count())
+    workflow.global_resources["_cores"] = scheduler.resources["_cores"] = cores
+    # Each round weighs every ready job and, under any rate limit, starts a timer for one more round.
+    scheduler.subsample = scheduler.subsample or 4 * cores
     scheduler.job_rate_limiter = None
-    scheduler.subsample = scheduler.subsample or cores
 
 
 def keep_in_one_process() -> None:

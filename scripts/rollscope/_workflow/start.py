@@ -63,7 +63,7 @@ def prepare_jobs(run: Run, workflow: Any) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     gc.freeze()  # or every collection that parsing sets off walks all of Snakemake and pandas
     if workflow.local_exec:
-        snakemake_patches.lighten_scheduling(workflow.scheduler, workflow.cores)
+        snakemake_patches.lighten_scheduling(workflow)
     cluster.prepare_submission(workflow, run.out_dir)
 
 

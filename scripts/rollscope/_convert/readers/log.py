@@ -1,6 +1,5 @@
 """The driver's log: a row per record, or per step of a totals line. See docs/log.md."""
 
-import threading
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,18 +11,13 @@ from rollscope._convert.driver_log.clock import Clock
 from rollscope._convert.driver_log.layout import Layout
 from rollscope._convert.driver_log.rows import Faults, Rows
 from rollscope._convert.reading import Context, Piece
-from rollscope._cores import usable_cores
-
-# More threads than this only take the GIL and the cache from each other, which doubles their CPU time.
-_parsing_slots = threading.Semaphore(min(usable_cores(), 4))
 
 
 def read(piece: Piece, context: Context) -> Iterator[pa.Table]:
     """A table's rows are grouped by kind; `position` gives their order in the file."""
     clock = Clock(piece, context.timezone)
     for block in blocks.forwards(piece, context.problems):
-        with _parsing_slots:
-            tables = _parse(Faults(Layout(block), piece.name, context.problems), clock)
+        tables = _parse(Faults(Layout(block), piece.name, context.problems), clock)
         if tables:
             yield pa.concat_tables(tables, promote_options="default")
 
