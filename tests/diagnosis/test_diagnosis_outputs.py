@@ -11,6 +11,7 @@ from handmade import T0, write_lines
 from pipeline import analyse
 from rollscope._emit import diagnosis_phrases
 from rollscope._emit.diagnosis_words import LANGUAGES, describe, describe_iterations, describe_missing
+from rollscope._simulate import Layout, Scenario, write_run
 from timed_steps import step
 
 
@@ -100,3 +101,14 @@ def test_ticks_in_any_order_with_any_gaps_give_figures_that_add_up(seed):
     for language in LANGUAGES:
         assert all(all(describe(finding, language)) for finding in found.findings)
         assert all(all(describe_missing(missing, language)) for missing in found.missing)
+
+
+def test_rollouts_with_no_iteration_numbers_get_findings_but_no_cost(tmp_path):
+    scenario = Scenario(iterations=3, faults={"slow_engine": 1.5})
+    write_run(tmp_path, scenario, Layout(sources=("dumps", "csv")))
+
+    findings = analyse(tmp_path).summary["findings"]
+
+    assert [(each["kind"], each["subject"], each["cost_s"]) for each in findings] == [
+        ("slow_engine", scenario.subject("slow_engine"), None)
+    ]

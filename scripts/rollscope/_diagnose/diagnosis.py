@@ -57,6 +57,8 @@ def diagnose(db: Database, marked: Mapping[str, Mapping[str, float]], settings: 
         for kind, names in _KINDS.items()
         for row in db.rows(f"diagnose/findings/{kind}", **{name: settings[name] for name in names})
     ]
+    if db.rows("diagnose/is_unnumbered")[0]["is_unnumbered"]:
+        findings = [finding | {"cost_s": None} for finding in findings]
     iterations = zip(db.table("iterations"), db.rows("diagnose/details"), strict=True)
     return {
         "iterations": [_rounded(_nested(row) | details) for row, details in iterations],
