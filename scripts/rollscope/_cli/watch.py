@@ -7,8 +7,9 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import FrameType
 
 from snakemake.common import NOTHING_TO_BE_DONE_MSG
 
@@ -30,8 +31,7 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     options, passed_on = parser.parse_known_args(arguments)
     if not 0 < options.interval < math.inf:
         raise RollscopeError(f"--interval must be a positive number of seconds, not {options.interval}.")
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.default_int_handler)
+    _on_stop(signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
         _Watch(launch.Launch(options, passed_on), options.interval).follow()
     print("Stopped.", flush=True)
@@ -99,6 +99,9 @@ class _Watch:
 
 def _run_pass(command: list[str]) -> bool:
     """In a new process, which frees the lock and the memory as it ends, and reads upgraded code."""
+    # A stop in the middle of starting the process would leave it running, so it has to wait.
+    stops: list[int] = []
+    _on_stop(lambda number, _: stops.append(number))
     with subprocess.Popen(
         command,
         stdin=subprocess.DEVNULL,
@@ -109,6 +112,9 @@ def _run_pass(command: list[str]) -> bool:
         start_new_session=True,  # the terminal's Ctrl-C would otherwise reach it twice
     ) as process:
         try:
+            _on_stop(signal.default_int_handler)
+            if stops:
+                raise KeyboardInterrupt
             for line in process.stderr or ():
                 if line.strip() != NOTHING_TO_BE_DONE_MSG:
                     print(line, end="", file=sys.stderr, flush=True)
@@ -116,6 +122,11 @@ def _run_pass(command: list[str]) -> bool:
             _stop(process)
             raise
     return process.returncode == 0
+
+
+def _on_stop(handler: Callable[[int, FrameType | None], object]) -> None:
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, handler)
 
 
 def _stop(process: "subprocess.Popen[str]") -> None:
