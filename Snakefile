@@ -12,9 +12,9 @@ from pathlib import Path
 if Path(workflow.basedir, "scripts").is_dir():
     sys.path.insert(0, str(Path(workflow.basedir, "scripts")))
 
-from rollscope import _layout as layout
+from rollscope._base import layout
 from rollscope._workflow import console, needs, stamps, start
-from rollscope._workflow.needs import allowance
+from rollscope._workflow.needs import granted
 
 run = start.open_run(config, workflow)
 

@@ -15,10 +15,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from diagnosing import diagnose_scenario, diagnose_steps
-from planted_faults import FALSE_ALARMS, PLANTED, is_reported, planted
 from rollscope._simulate import Scenario, simulate
-from rough_fleet import rough_steps
+from support.diagnosing import diagnose_scenario, diagnose_steps
+from support.planted_faults import FALSE_ALARMS, PLANTED, is_reported, planted
+from support.rough_fleet import rough_steps
 
 HEALTHY = {
     "8 engines, sticky, 6 iterations": {"iterations": 6},

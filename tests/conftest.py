@@ -2,7 +2,7 @@ import os
 
 from hypothesis import settings
 
-from components import ROOT
+from support.components import ROOT
 
 # Commands that tests start run this checkout's code, whatever is installed.
 os.environ["PYTHONPATH"] = str(ROOT / "scripts")

@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
-from phased_steps import step, write_steps
-from pipeline import analyse
 from rollscope._cli.main import main
 from rollscope._inspect.comparison import Side, Verdict, judge
 from rollscope._inspect.spread import two_sided_tail
+from support.phased_steps import step, write_steps
+from support.pipeline import analyse
 
 RECORDED, SLOWER, REPLAYED = "1-4", "5-8", "9"
 

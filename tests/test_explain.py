@@ -3,11 +3,11 @@ import shutil
 
 import pytest
 
-from components import ROOT
-from phased_steps import step, write_steps
-from pipeline import analyse
 from rollscope._cli.main import main
 from rollscope._simulate import Layout, Scenario, write_run
+from support.components import ROOT
+from support.phased_steps import step, write_steps
+from support.pipeline import analyse
 
 STEPS = [
     step("10", 0, 1, route=0.5, queue=2, prefill=0.25, decode=3, env=4, tool="search"),

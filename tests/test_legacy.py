@@ -7,9 +7,9 @@ import json
 import pandas as pd
 import pytest
 
-from components import legacy_scripts
-from pipeline import analyse
 from rollscope._simulate import LEGACY, Scenario, write_run
+from support.components import legacy_scripts
+from support.pipeline import analyse
 
 CSV = "request_statistics_enhanced.csv"
 REPORT = "request_statistics_enhanced_report.txt"

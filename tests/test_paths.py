@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from handmade import (
+from support.handmade import (
     MATCHED,
     Call,
     assert_request,
@@ -21,7 +21,7 @@ from handmade import (
     write_dump,
     write_lines,
 )
-from pipeline import analyse
+from support.pipeline import analyse
 
 AWKWARD = 'it\'s a "run" {x} [1] *? $(touch made) iteration=9 训练'
 TEXTS = [

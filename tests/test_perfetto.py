@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from components import TOOLS, missing, program
-from handmade import Call, write_app_stats, write_dump
-from pipeline import analyse
 from rollscope._simulate import Layout, Scenario, write_run
+from support.components import TOOLS, missing, program
+from support.handmade import Call, write_app_stats, write_dump
+from support.pipeline import analyse
 
 AWKWARD_ID = 'a "quoted\\" 轨迹\n'
 QUERIES = {

@@ -8,9 +8,9 @@ from itertools import pairwise
 import pandas as pd
 import pytest
 
-from handmade import T0, Call, write_app_stats, write_dump
-from jobs import run_jobs
 from rollscope._simulate import SPELLINGS, Layout, Scenario, write_run
+from support.handmade import T0, Call, write_app_stats, write_dump
+from support.jobs import run_jobs
 
 DURATIONS = [
     "queue_ms",

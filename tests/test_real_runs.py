@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from components import ROOT, real_run
-from pipeline import analyse
+from support.components import ROOT, real_run
+from support.pipeline import analyse
 
 
 def test_the_recorded_run_is_matched_whole(tmp_path):

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from jobs import run_jobs
 from rollscope._simulate import SPELLINGS, Layout, Scenario, write_run
+from support.jobs import run_jobs
 
 SCENARIO = Scenario(seed=5, iterations=2, trajectories=6, engines=2, steps=3, capacity=2)
 IDENTITY = ["iteration", "attempt", "app_id", "step"]

@@ -7,8 +7,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import rollscope
-from components import ROOT
-from pipeline import analyse, command
+from support.components import ROOT
+from support.pipeline import analyse, command
 
 STORED = ROOT / "tests" / "stored" / "format_1"
 TABLE_ROWS = {"requests": 91, "trajectories": 36, "engines": 6, "iterations": 3}

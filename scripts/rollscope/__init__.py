@@ -6,7 +6,7 @@ Names that start with an underscore are private, modules included.
 import os
 from typing import TYPE_CHECKING
 
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,6 +17,6 @@ __all__ = ["RollscopeError", "load"]
 def load(out_dir: str | os.PathLike[str], table: str) -> "pd.DataFrame":
     """A table of an analysed run: `requests`, `trajectories`, `engines`, `iterations`, and so on."""
     # Imported late, as `rollscope.record` must need only the standard library.
-    from rollscope import _tables
+    from rollscope._base import tables
 
-    return _tables.load(out_dir, table)
+    return tables.load(out_dir, table)

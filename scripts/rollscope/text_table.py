@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import pyarrow.parquet as pq
 
-from rollscope import _layout
-from rollscope._errors import RollscopeError
+from rollscope._base import layout
+from rollscope._base.errors import RollscopeError
 from rollscope._prompts.text import Cleaner
 
 if TYPE_CHECKING:
@@ -27,10 +27,10 @@ class TextTable(Mapping[str, "torch.Tensor"]):
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         folder = Path(path).absolute()
-        self._folder = folder / _layout.TEXT_TABLE if (folder / _layout.TEXT_TABLE).is_dir() else folder
-        if not (self._folder / _layout.TEXT_INDEX).is_file():
+        self._folder = folder / layout.TEXT_TABLE if (folder / layout.TEXT_TABLE).is_dir() else folder
+        if not (self._folder / layout.TEXT_INDEX).is_file():
             raise RollscopeError(f"{path} has no text table. Build the target text_table first.")
-        with pq.ParquetFile(self._folder / _layout.TEXT_INDEX) as file:
+        with pq.ParquetFile(self._folder / layout.TEXT_INDEX) as file:
             index = file.read()
         texts, *places = (index[name].to_pylist() for name in ("text", "file", "tensor", "tokens"))
         self._places: dict[str, tuple[str, str, int]] = dict(

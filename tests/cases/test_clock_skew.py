@@ -2,7 +2,8 @@
 
 import pytest
 
-from handmade import (
+from rollscope._simulate import Layout, Scenario, write_run
+from support.handmade import (
     MATCHED,
     T0,
     Call,
@@ -12,9 +13,8 @@ from handmade import (
     write_app_stats,
     write_dump,
 )
-from jobs import run_jobs
-from pipeline import analyse
-from rollscope._simulate import Layout, Scenario, write_run
+from support.jobs import run_jobs
+from support.pipeline import analyse
 
 OFFSETS_S = {"ahead": 3, "behind": -3, "within_its_bounds": 0.005, "an_hour_off": 3600}
 

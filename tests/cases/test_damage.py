@@ -4,7 +4,8 @@ import gzip
 
 import pytest
 
-from handmade import (
+from rollscope._base.errors import RollscopeError
+from support.handmade import (
     MATCHED,
     NO_ENGINE_METRICS,
     T0,
@@ -21,9 +22,8 @@ from handmade import (
     write_both_sides,
     write_dump,
 )
-from jobs import run_jobs
-from pipeline import analyse, attempt
-from rollscope._errors import RollscopeError
+from support.jobs import run_jobs
+from support.pipeline import analyse, attempt
 
 UNREADABLE = {
     "app_stats_iter_2.json": b'{"iteration": 2, "applications": {"a": {"requ',

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from handmade import (
+from support.handmade import (
     ADDRESS,
     AGENT_METRICS,
     ENGINE_METRICS,
@@ -27,8 +27,8 @@ from handmade import (
     write_csv,
     write_dump,
 )
-from jobs import run_jobs
-from pipeline import analyse
+from support.jobs import run_jobs
+from support.pipeline import analyse
 
 FIRST, SECOND, AGAIN, UNDUMPED = (
     trajectory(name, at=at)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from handmade import (
+from rollscope._workflow import batches
+from support.handmade import (
     ADDRESS,
     AGENT_METRICS,
     T0,
@@ -24,9 +25,8 @@ from handmade import (
     write_csv,
     write_dump,
 )
-from jobs import run_jobs
-from pipeline import analyse
-from rollscope._workflow import batches
+from support.jobs import run_jobs
+from support.pipeline import analyse
 
 STATUS = "trajectory performance status"
 OTHER_ADDRESS = "192.0.2.2:8000-0"

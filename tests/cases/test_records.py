@@ -2,7 +2,7 @@
 
 import pytest
 
-from handmade import (
+from support.handmade import (
     ADDRESS,
     AGENT_METRICS,
     ENGINE_METRICS,
@@ -19,7 +19,7 @@ from handmade import (
     write_app_stats,
     write_dump,
 )
-from pipeline import analyse
+from support.pipeline import analyse
 
 TRUNCATIONS = ("PROMPT_TRUNCATION", "EXCEED_MODEL_LENGTH")
 REASONS = ("ENV_DONE", "MAX_STEPS", "TRUNCATION", "TIMEOUT", "ENV_TIMEOUT", "MODEL_ERROR", "A_NEW_REASON")

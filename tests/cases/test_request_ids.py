@@ -2,7 +2,7 @@
 
 import pytest
 
-from handmade import (
+from support.handmade import (
     ADDRESS,
     ENGINE_METRICS,
     MATCHED,
@@ -16,7 +16,7 @@ from handmade import (
     write_app_stats,
     write_dump,
 )
-from pipeline import analyse
+from support.pipeline import analyse
 
 FIRST_TRIES = [
     "cmpl-{}-0",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from handmade import (
+from support.handmade import (
     ADDRESS,
     AGENT_METRICS,
     ENGINE_METRICS,
@@ -20,7 +20,7 @@ from handmade import (
     write_dump,
     write_lines,
 )
-from jobs import run_jobs
+from support.jobs import run_jobs
 
 # The request_id of a step, and the id under which vLLM then knows the request.
 DERIVED_IDS = {

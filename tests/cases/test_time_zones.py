@@ -2,7 +2,7 @@
 
 import pytest
 
-from handmade import (
+from support.handmade import (
     MATCHED,
     T0,
     assert_has,
@@ -17,8 +17,8 @@ from handmade import (
     write_csv,
     write_dump,
 )
-from jobs import run_jobs
-from pipeline import analyse
+from support.jobs import run_jobs
+from support.pipeline import analyse
 
 OFFSET_H = 5.75
 # An id that comes back, with a gap that is close to the difference between two zones.

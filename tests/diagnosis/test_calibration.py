@@ -2,11 +2,11 @@
 
 import pytest
 
-from diagnosing import diagnose_scenario, diagnose_steps
-from planted_faults import FALSE_ALARMS, PLANTED, is_reported, planted
 from rollscope._emit.diagnosis_words import LANGUAGES, describe
 from rollscope._simulate import Scenario, simulate
-from rough_fleet import rough_steps
+from support.diagnosing import diagnose_scenario, diagnose_steps
+from support.planted_faults import FALSE_ALARMS, PLANTED, is_reported, planted
+from support.rough_fleet import rough_steps
 
 
 @pytest.mark.parametrize(("seed", "name"), list(enumerate(PLANTED, 100)))

@@ -5,14 +5,14 @@ from string import Formatter
 
 import pytest
 
-from components import ROOT, real_run
-from diagnosing import diagnose_run, diagnose_steps
-from handmade import T0, write_lines
-from pipeline import analyse
 from rollscope._emit import diagnosis_phrases
 from rollscope._emit.diagnosis_words import LANGUAGES, describe, describe_iterations, describe_missing
 from rollscope._simulate import Layout, Scenario, write_run
-from timed_steps import step
+from support.components import ROOT, real_run
+from support.diagnosing import diagnose_run, diagnose_steps
+from support.handmade import T0, write_lines
+from support.pipeline import analyse
+from support.timed_steps import step
 
 
 def test_the_recorded_run(tmp_path):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from diagnosing import diagnose_steps
-from timed_steps import step
+from support.diagnosing import diagnose_steps
+from support.timed_steps import step
 
 approx = pytest.approx
 

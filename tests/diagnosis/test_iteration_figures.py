@@ -2,9 +2,9 @@
 
 import pytest
 
-from diagnosing import diagnose_steps
-from handmade import T0
-from timed_steps import step
+from support.diagnosing import diagnose_steps
+from support.handmade import T0
+from support.timed_steps import step
 
 approx = pytest.approx
 NO_PHASES = dict.fromkeys(

@@ -2,8 +2,8 @@ import socket
 
 import pytest
 
-from fake_engine import FakeEngine
 from rollscope._cli.main import main
+from support.fake_engine import FakeEngine
 
 
 @pytest.fixture(autouse=True)

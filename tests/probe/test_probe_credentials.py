@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from components import program
-from fake_engine import FakeEngine
-from written_steps import written_steps
+from support.components import program
+from support.fake_engine import FakeEngine
+from support.written_steps import written_steps
 
 SECRET = "s3cret-value"
 

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from pipeline import analyse
-from written_steps import written_steps
+from support.pipeline import analyse
+from support.written_steps import written_steps
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,11 @@ import urllib.request
 
 import pytest
 
-from components import ROOT
-from llama_server import SLOTS, llama_server
-from pipeline import analyse, command
 from rollscope.probe import Probe, Prompts, Sampling
-from written_steps import written_steps
+from support.components import ROOT
+from support.llama_server import SLOTS, llama_server
+from support.pipeline import analyse, command
+from support.written_steps import written_steps
 
 
 @pytest.fixture(scope="module")

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from fake_engine import FIRST_TOKEN_ID, FakeEngine
-from pipeline import analyse
-from written_steps import written_steps
+from support.fake_engine import FIRST_TOKEN_ID, FakeEngine
+from support.pipeline import analyse
+from support.written_steps import written_steps
 
 EPOCH = 1_800_000_000
 

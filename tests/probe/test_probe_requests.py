@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
 from rollscope.probe import Probe, Prompts, Sampling
-from written_steps import written_steps
+from support.written_steps import written_steps
 
 TICKS = ("vllm_start", "add", "prefill_done", "finish", "vllm_end")
 

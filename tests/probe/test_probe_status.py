@@ -2,7 +2,7 @@
 
 import pytest
 
-from written_steps import written_steps
+from support.written_steps import written_steps
 
 VLLM_METRICS = """\
 # TYPE vllm:num_requests_running gauge

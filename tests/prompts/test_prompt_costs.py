@@ -1,11 +1,11 @@
 import pandas as pd
 import pytest
 
-from pipeline import analyse
-from prompt_files import trainer_hash, write_prompts, write_rows
 from rollscope._prompts.costs import verdict
 from rollscope._prompts.section import sections
 from rollscope._simulate import Layout, Scenario, write_run
+from support.pipeline import analyse
+from support.prompt_files import trainer_hash, write_prompts, write_rows
 
 SCENARIO = Scenario(seed=3, iterations=4, faults={"costly_prompt": 4})
 

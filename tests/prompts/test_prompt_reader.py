@@ -5,9 +5,9 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
-from prompt_files import trainer_hash, write_prompts, write_rows
 from rollscope._prompts.convert import convert
 from rollscope._workflow.discovery import SourceFile
+from support.prompt_files import trainer_hash, write_prompts, write_rows
 
 SYSTEM, USER = {"role": "system", "content": "Be brief."}, {"role": "user", "content": "Why?"}
 

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from components import ROOT
-from pipeline import analyse, attempt
-from prompt_files import mtimes, outputs, trainer_hash, write_prompts
+from support.components import ROOT
+from support.pipeline import analyse, attempt
+from support.prompt_files import mtimes, outputs, trainer_hash, write_prompts
 
 
 def build(run_dir, *arguments, **settings):

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-import reader_driver
-from components import ROOT
-from rollscope._convert.reading import UnreadableError
+from rollscope._formats.reading.contract import UnreadableError
+from support import reader_driver
+from support.components import ROOT
 
 TICKS = {
     "vllm_start_tick": 1798193614.5780153,

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-import reader_driver
-from components import ROOT
-from rollscope._convert import csv_text
-from rollscope._convert.reading import UnreadableError
+from rollscope._formats.csv import text as csv_text
+from rollscope._formats.reading.contract import UnreadableError
+from support import reader_driver
+from support.components import ROOT
 
 CLEAN = """\
 request_id,app_id,address,base_address,start_time,end_time,duration_seconds,duration_ms,status,\

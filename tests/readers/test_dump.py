@@ -3,10 +3,10 @@ import json
 
 import pytest
 
-import reader_driver
-from components import ROOT
-from rollscope._convert import json_document
-from rollscope._convert.reading import UnreadableError
+from rollscope._formats.reading import json_document
+from rollscope._formats.reading.contract import UnreadableError
+from support import reader_driver
+from support.components import ROOT
 
 FIELDS = {
     "add_tick": 1798193614.5842953,

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import components
-from rollscope._convert import records
-from rollscope._convert.driver_log import blocks
-from rollscope._convert.readers import log
-from rollscope._convert.reading import Context, Piece
-from rollscope._problems import ProblemLog
+from rollscope._base.problems import ProblemLog
+from rollscope._formats.log import blocks
+from rollscope._formats.log import reader as log
+from rollscope._formats.reading import records
+from rollscope._formats.reading.contract import Context, Piece
+from support import components
 
 APP = "48-183753f1-2011-4a8f-9824-2908e58733ea681391"
 STATUS = "trajectory performance status"

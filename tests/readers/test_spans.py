@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-import reader_driver
-from components import real_run
-from rollscope._convert.reading import UnreadableError
+from rollscope._formats.reading.contract import UnreadableError
+from support import reader_driver
+from support.components import real_run
 
 START = 1768918269.25
 ROW = {

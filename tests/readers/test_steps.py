@@ -4,15 +4,15 @@ import json
 import jsonschema
 import pytest
 
-import reader_driver
-from rollscope import _pipeline_files
-from rollscope._convert import json_lines
-from rollscope._convert.readers import steps
-from rollscope._convert.reading import UnreadableError
-from rollscope._convert.records import TICKS
-from rollscope._problems import ProblemLog
+from rollscope._base import pipeline_files
+from rollscope._base.problems import ProblemLog
+from rollscope._formats import steps
+from rollscope._formats.reading import json_lines
+from rollscope._formats.reading.contract import UnreadableError
+from rollscope._formats.reading.records import TICKS
+from support import reader_driver
 
-SCHEMA = json.loads((_pipeline_files.SCHEMAS / "steps.schema.json").read_text())
+SCHEMA = json.loads((pipeline_files.SCHEMAS / "steps.schema.json").read_text())
 FULL = {
     "app_id": "007",
     "step": 3,

@@ -6,10 +6,10 @@ import time
 
 import pytest
 
-from pipeline import analyse
 from rollscope._prompts.field import _user_text
 from rollscope.record import Recorder
-from written_steps import written_steps
+from support.pipeline import analyse
+from support.written_steps import written_steps
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 from rollscope.record import Recorder
-from written_steps import written_steps
+from support.written_steps import written_steps
 
 PREAMBLE = """
 import os, sys

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from rollscope.record import Recorder
-from written_steps import written_steps
+from support.written_steps import written_steps
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
-from components import program
+from support.components import program
 
 
 class Report:

@@ -3,12 +3,12 @@ import shutil
 
 import pytest
 
-from phased_steps import step, write_steps
-from pipeline import analyse
+from rollscope._emit.html import size_budget
+from rollscope._emit.html.report import write_report
 from rollscope._prompts.text import hash_of
-from rollscope._report import size_budget
-from rollscope._report.report import write_report
 from rollscope._simulate import Layout, Scenario, write_run
+from support.phased_steps import step, write_steps
+from support.pipeline import analyse
 
 APP = '</script><img src=x onerror="console.log(1)">'
 ENGINE = "<img src=y onerror=console.log(2)><!--<script>"

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from components import legacy_scripts
 from rollscope._cli.main import main
 from rollscope._simulate import LEGACY, Scenario, write_run
+from support.components import legacy_scripts
 
 SMALL = ["--iterations", "1", "--trajectories", "8"]
 

@@ -8,7 +8,7 @@ from statistics import mean, median
 
 import pytest
 
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
 from rollscope._simulate import FAULTS, Scenario, simulate
 from rollscope._simulate.engine import Engine
 

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import pytest
 
-from components import ROOT
-from live_run import Jobs, differences, fingerprints, from_scratch, published, small_run, wait_until
-from pipeline import analyse, started
+from support.components import ROOT
+from support.live_run import Jobs, differences, fingerprints, from_scratch, published, small_run, wait_until
+from support.pipeline import analyse, started
 
 
 @dataclass

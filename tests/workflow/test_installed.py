@@ -9,8 +9,8 @@ import zipfile
 import pytest
 
 import rollscope
-from components import ROOT
-from pipeline import command
+from support.components import ROOT
+from support.pipeline import command
 
 
 @pytest.fixture(scope="module")

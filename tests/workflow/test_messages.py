@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from components import ROOT, program
-from live_run import fingerprints
-from pipeline import analyse, command
+from support.components import ROOT, program
+from support.live_run import fingerprints
+from support.pipeline import analyse, command
 
 EXAMPLE = ROOT / "example"
 

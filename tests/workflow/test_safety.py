@@ -10,9 +10,17 @@ import time
 
 import pytest
 
-from components import missing, program
-from live_run import appears, differences, fingerprints, from_scratch, published, small_run, wait_until
-from pipeline import analyse, attempt, started
+from support.components import missing, program
+from support.live_run import (
+    appears,
+    differences,
+    fingerprints,
+    from_scratch,
+    published,
+    small_run,
+    wait_until,
+)
+from support.pipeline import analyse, attempt, started
 
 # A few by default. Set it to hundreds after a change to the rules.
 KILLS = int(os.environ.get("ROLLSCOPE_KILLS", 2))

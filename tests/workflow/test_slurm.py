@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from components import ROOT, TOOLS, missing, program
-from live_run import differences, from_scratch, published, small_run
-from pipeline import attempt, command
+from support.components import ROOT, TOOLS, missing, program
+from support.live_run import differences, from_scratch, published, small_run
+from support.pipeline import attempt, command
 
 ROLLSCOPE = (sys.executable, "-m", "rollscope", "run")
 SNAKEMAKE = (sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile")

@@ -6,9 +6,9 @@ import time
 import psutil
 import pytest
 
-from live_run import appears, differences, from_scratch, published, small_run, wait_until
-from pipeline import command, started
 from rollscope._workflow.news import News
+from support.live_run import appears, differences, from_scratch, published, small_run, wait_until
+from support.pipeline import command, started
 
 
 def summary(iterations, findings=(), problems=()):

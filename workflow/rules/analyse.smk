@@ -18,7 +18,7 @@ rule statistics:
         mem_mb=needs.of_run(run).memory_mb,
         runtime=needs.of_run(run).minutes,
     run:
-        write_statistics(input.requests, input.engines, output[0], allowance(threads, resources))
+        write_statistics(input.requests, input.engines, output[0], granted(threads, resources))
 
 
 rule diagnose:
@@ -39,7 +39,7 @@ rule diagnose:
             input.catalog,
             input.measures,
             stamps.read_settings(input.settings),
-            allowance(threads, resources),
+            granted(threads, resources),
         )
 
 

@@ -15,7 +15,7 @@ checkpoint catalog:
         mem_mb=needs.of_run(run).memory_mb,
         runtime=needs.of_run(run).minutes,
     run:
-        write_catalog(run, input, allowance(threads, resources))
+        write_catalog(run, input, granted(threads, resources))
 
 
 def per_iteration(*patterns, unplaced=False):

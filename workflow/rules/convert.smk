@@ -13,4 +13,4 @@ rule convert:
         mem_mb=lambda wildcards: needs.of_batch(run.batch(wildcards.batch)).memory_mb,
         runtime=lambda wildcards: needs.of_batch(run.batch(wildcards.batch)).minutes,
     run:
-        convert(run.batch(wildcards.batch), output[0], allowance(threads, resources))
+        convert(run.batch(wildcards.batch), output[0], granted(threads, resources))

@@ -20,7 +20,7 @@ rule emit_iteration:
         mem_mb=lambda wildcards: needs.of_iteration(wildcards.key).memory_mb,
         runtime=lambda wildcards: needs.of_iteration(wildcards.key).minutes,
     run:
-        emit_iteration(wildcards.key, allowance(threads, resources))
+        emit_iteration(wildcards.key, granted(threads, resources))
 
 
 rule combine_traces:

@@ -1,7 +1,7 @@
 # Reads one iteration's records. Writes its part of each table, and what the emitters and the
 # run-wide rules need of it. The join and the analysis share a job, and so one database.
 
-from rollscope._analyse.iteration import SETTINGS as ITERATION_SETTINGS
+from rollscope._measure.iteration import SETTINGS as ITERATION_SETTINGS
 from rollscope._join.join import join, join_unplaced
 
 
@@ -29,7 +29,7 @@ rule join:
             wildcards.key,
             input.placement,
             stamps.read_settings(input.settings),
-            allowance(threads, resources),
+            granted(threads, resources),
         )
 
 
@@ -45,4 +45,4 @@ rule join_unplaced:
         mem_mb=lambda wildcards: needs.of_iteration(layout.UNPLACED).memory_mb,
         runtime=lambda wildcards: needs.of_iteration(layout.UNPLACED).minutes,
     run:
-        join_unplaced(input.placement, allowance(threads, resources))
+        join_unplaced(input.placement, granted(threads, resources))

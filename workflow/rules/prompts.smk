@@ -38,7 +38,7 @@ rule prompt_table:
         mem_mb=needs.of_prompts(run).memory_mb,
         runtime=needs.of_prompts(run).minutes,
     run:
-        write_table(run, input.strings, input.problems, *output, allowance(threads, resources))
+        write_table(run, input.strings, input.problems, *output, granted(threads, resources))
 
 
 rule prompt_costs:
@@ -55,7 +55,7 @@ rule prompt_costs:
         mem_mb=needs.of_run(run).memory_mb + needs.of_prompts(run).memory_mb,
         runtime=needs.of_run(run).minutes + needs.of_prompts(run).minutes,
     run:
-        write_costs(input.trajectories, allowance(threads, resources))
+        write_costs(input.trajectories, granted(threads, resources))
 
 
 # Stands in for the rule `summary`, and writes its files.

@@ -1,6 +1,6 @@
 # Reads the summary, the problems and every iteration's chart data. Writes report.html.
 
-from rollscope._report.report import write_report
+from rollscope._emit.html.report import write_report
 
 
 rule html_report:

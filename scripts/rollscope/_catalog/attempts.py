@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rollscope import _layout
-from rollscope._convert.episodes import RESTART_GAP_S
+from rollscope._base import layout
+from rollscope._formats.reading.restarts import RESTART_GAP_S
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def iteration_keys(episodes: Sequence[Episode]) -> dict[int, str]:
             if not attempts or not any(_continues(earlier, episode, episodes) for earlier in attempts[-1]):
                 attempts.append([])
             attempts[-1].append(episode)
-            keys[episode.episode_no] = _layout.key_of(number, len(attempts))
+            keys[episode.episode_no] = layout.key_of(number, len(attempts))
 
     for episode_no, leader in leaders.items():
         while leader.episode_no in leaders:

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from rollscope import _atomic, _layout, _sql
+from rollscope._base import atomic, layout, sql
+from rollscope._base.errors import RollscopeError
+from rollscope._base.problems import LOSSES, Problem, ProblemLog
 from rollscope._catalog.placement import Placement, place
-from rollscope._errors import RollscopeError
-from rollscope._problems import LOSSES, Problem, ProblemLog
 from rollscope._workflow import housekeeping, stamps
 from rollscope._workflow.run import Run
 
@@ -25,20 +25,20 @@ class Catalog:
 
     @staticmethod
     def read(path: str) -> "Catalog":
-        return Catalog(**_atomic.read_json(path))
+        return Catalog(**atomic.read_json(path))
 
     @property
     def iteration_keys(self) -> list[str]:
-        return [key for key in self.keys if key != _layout.UNPLACED]
+        return [key for key in self.keys if key != layout.UNPLACED]
 
     def expand(self, patterns: Iterable[str], with_unplaced: bool) -> list[str]:
         keys = self.keys if with_unplaced else self.iteration_keys
         return [pattern.format(key=key) for pattern in patterns for key in keys]
 
 
-def write_catalog(run: Run, converted: Iterable[str], allowance: _sql.Allowance) -> None:
+def write_catalog(run: Run, converted: Iterable[str], resources: sql.Resources) -> None:
     housekeeping.remove_earlier_conversions(run)
-    batches = [_atomic.read_json(path) for path in converted]
+    batches = [atomic.read_json(path) for path in converted]
     problems = ProblemLog()
     problems.extend(run.problems)
     problems.extend(problem for batch in batches for problem in batch["problems"])
@@ -46,18 +46,18 @@ def write_catalog(run: Run, converted: Iterable[str], allowance: _sql.Allowance)
     if not parts:
         return _write_empty_catalog(run, problems)
 
-    with _sql.database(allowance) as db:
+    with sql.database(resources) as db:
         placement = place(db, parts)
         if not placement.digests:
             return _write_empty_catalog(run, problems)
         db.export("catalog/row_numbers", run.placement, "FORMAT parquet, ROW_GROUP_SIZE 2048")
 
-    keys = sorted(placement.digests.keys() - {_layout.UNPLACED}, key=_layout.numbers_of)
-    keys += [_layout.UNPLACED] if _layout.UNPLACED in placement.digests else []
-    _atomic.remove(Path(_layout.COMBINED_TRACE))
+    keys = sorted(placement.digests.keys() - {layout.UNPLACED}, key=layout.numbers_of)
+    keys += [layout.UNPLACED] if layout.UNPLACED in placement.digests else []
+    atomic.remove(Path(layout.COMBINED_TRACE))
     housekeeping.remove_other_iterations(set(keys))
     for key, digest in placement.digests.items():
-        stamps.renew(_layout.STAMP.format(key=key), digest | {"code": run.code_digest})
+        stamps.renew(layout.STAMP.format(key=key), digest | {"code": run.code_digest})
 
     catalog = Catalog(
         keys=keys,
@@ -67,7 +67,7 @@ def write_catalog(run: Run, converted: Iterable[str], allowance: _sql.Allowance)
         marker_count=placement.marker_count,
         problems=problems.rows(),
     )
-    _atomic.write_json(run.catalog, asdict(catalog))
+    atomic.write_json(run.catalog, asdict(catalog))
     return None
 
 
@@ -75,10 +75,10 @@ def _write_empty_catalog(run: Run, problems: ProblemLog) -> None:
     """Prompts can be worked on before the first rollout. Sources that can't be read are still a fault."""
     if not run.prompt_files or any(row["kind"] in LOSSES for row in problems.rows()):
         raise _nothing_readable(run, problems)
-    _atomic.remove(Path(_layout.COMBINED_TRACE))
+    atomic.remove(Path(layout.COMBINED_TRACE))
     housekeeping.remove_other_iterations(())
-    _atomic.write_text(run.placement, "")
-    _atomic.write_json(run.catalog, asdict(Catalog([], {}, run.file_counts, 0, 0, problems.rows())))
+    atomic.write_text(run.placement, "")
+    atomic.write_json(run.catalog, asdict(Catalog([], {}, run.file_counts, 0, 0, problems.rows())))
 
 
 def _marked_times(placement: Placement) -> dict[str, dict[str, float]]:

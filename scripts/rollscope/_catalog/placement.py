@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass
 
 import pyarrow as pa
 
-from rollscope import _layout
+from rollscope._base import layout
+from rollscope._base.sql import Database, Row
 from rollscope._catalog.attempts import Episode, iteration_keys
 from rollscope._catalog.segments import Segment, log_segments
-from rollscope._sql import Database, Row
 
 _SEGMENTS = pa.schema(
     [("file", pa.string()), *((name, pa.int64()) for name in ("start", "stop", "iteration"))]
@@ -44,7 +44,7 @@ def place(db: Database, parts: list[str]) -> Placement:
     db.create("catalog/placement")
     if db.rows("catalog/any_outsider"):  # they cost two more passes over the run
         db.create("catalog/outsiders")
-        db.create("catalog/strays", unplaced=_layout.UNPLACED)
+        db.create("catalog/strays", unplaced=layout.UNPLACED)
         db.execute("catalog/place_outsiders")
 
     segment_keys = {(e.file, e.start): keys[e.episode_no] for e in episodes if e.episode_no in keys}

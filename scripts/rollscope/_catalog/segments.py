@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from rollscope._sql import Row
+from rollscope._base.sql import Row
 
 _END_OF_FILE = 1 << 62
 

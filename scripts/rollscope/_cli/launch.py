@@ -17,11 +17,11 @@ from snakemake.common.configfile import load_configfile
 from snakemake.exceptions import CliException
 from snakemake_interface_common.exceptions import WorkflowError
 
-from rollscope import _layout, _pipeline_files
-from rollscope._errors import RollscopeError
-from rollscope._problems import ProblemLog
+from rollscope._base import layout, pipeline_files
+from rollscope._base.errors import RollscopeError
+from rollscope._base.problems import ProblemLog
+from rollscope._base.settings import resolve
 from rollscope._workflow import console, start
-from rollscope._workflow.settings import resolve
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,8 +42,8 @@ class Launch:
         self._run_dir = directories["run_dir"]
         self._passed_on = [*([f"--jobs={options.jobs}"] if options.jobs else []), *passed_on]
         arguments = [
-            f"--snakefile={_pipeline_files.SNAKEFILE}",
-            f"--workflow-profile={_pipeline_files.PROFILES / 'default'}",
+            f"--snakefile={pipeline_files.SNAKEFILE}",
+            f"--workflow-profile={pipeline_files.PROFILES / 'default'}",
             *_with_own_profile(self._passed_on),
         ]
         try:
@@ -64,7 +64,7 @@ class Launch:
 
     def run(self) -> bool:
         """Run in this process, so that killing it leaves no job behind."""
-        if not Path(self.settings["out_dir"], _layout.WORK).is_dir():
+        if not Path(self.settings["out_dir"], layout.WORK).is_dir():
             start.find_sources(self.settings, ProblemLog())  # a refusal should leave no folder behind
         start.create_out_dir(self.settings)
         start.hand_over_directories(self.settings)
@@ -81,7 +81,7 @@ class Launch:
 
 
 def _with_own_profile(arguments: Sequence[str]) -> list[str]:
-    own = f"--profile={_pipeline_files.PROFILES / 'slurm'}"
+    own = f"--profile={pipeline_files.PROFILES / 'slurm'}"
     result: list[str] = []
     for argument in arguments:
         if argument == "slurm" and result[-1:] == ["--profile"]:

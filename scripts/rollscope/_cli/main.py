@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
 
 # Each is a module here with `main(parser, arguments) -> int`.
 _COMMANDS = {

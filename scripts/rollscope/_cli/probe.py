@@ -12,7 +12,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
 from rollscope.probe import Probe, Prompts, Replay, Sampling
 from rollscope.probe._display import Progress, outcome_lines, status_line
 from rollscope.probe._prompt_file import read_prompts

@@ -6,8 +6,8 @@ import shlex
 import shutil
 from collections.abc import Sequence
 
+from rollscope._base.errors import RollscopeError
 from rollscope._cli import launch
-from rollscope._errors import RollscopeError
 
 # Enough for 1,000 iterations. Later options of srun override these.
 _ALLOCATION = ("--ntasks=1", "--cpus-per-task=2", "--mem=4G", "--time=60", "--job-name=rollscope")

@@ -11,9 +11,9 @@ import duckdb
 import msgspec
 from tabulate import tabulate
 
-from rollscope import _tables
+from rollscope._base import tables
+from rollscope._base.errors import RollscopeError
 from rollscope._emit.cells import as_cell
-from rollscope._errors import RollscopeError
 
 _Rows = Iterable[Sequence[object]]
 _ROWS_AT_ONCE = 10_000
@@ -27,7 +27,7 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
 
     with duckdb.connect(config={"temp_directory": ""}) as connection:
         try:
-            for table, files in _tables.tables(options.out_dir).items():
+            for table, files in tables.tables(options.out_dir).items():
                 paths = [glob.escape(str(file.resolve())) for file in files]
                 connection.read_parquet(paths, hive_partitioning=False).create_view(table)
             result = connection.execute(options.query)

@@ -13,9 +13,9 @@ from types import FrameType
 
 from snakemake.common import NOTHING_TO_BE_DONE_MSG
 
-from rollscope import _atomic, _layout
+from rollscope._base import atomic, layout
+from rollscope._base.errors import RollscopeError
 from rollscope._cli import launch
-from rollscope._errors import RollscopeError
 from rollscope._workflow import discovery
 from rollscope._workflow.news import News
 
@@ -87,7 +87,7 @@ class _Watch:
     def _print_news(self) -> None:
         """After a failed pass too, as one that fails by `strict` has all its results."""
         with contextlib.suppress(OSError):
-            summary = _atomic.read_json(Path(self._run.settings["out_dir"], _layout.SUMMARY))
+            summary = atomic.read_json(Path(self._run.settings["out_dir"], layout.SUMMARY))
             for line in self._news.lines(summary):
                 print(line, flush=True)
 

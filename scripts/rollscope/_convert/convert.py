@@ -1,6 +1,5 @@
 """The convert job: one batch of raw files to Parquet."""
 
-import importlib
 import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,10 +10,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rollscope import _atomic, _layout, _parquet, _sql
-from rollscope._convert import records
-from rollscope._convert.reading import Context, Piece, Reader, UnreadableError
-from rollscope._problems import ProblemLog
+from rollscope._base import atomic, layout, parquet, sql
+from rollscope._base.problems import ProblemLog
+from rollscope._formats import formats
+from rollscope._formats.reading import records
+from rollscope._formats.reading.contract import Context, Piece, UnreadableError
 from rollscope._workflow.batches import Batch
 
 _ROWS_IDENTIFIED_AT_ONCE = 20_000
@@ -25,31 +25,31 @@ _ROWS_PER_PART = 32_768
 _ROWS_PER_GROUP = 4096
 
 
-def convert(batch: Batch, output: str, allowance: _sql.Allowance) -> None:
+def convert(batch: Batch, output: str, resources: sql.Resources) -> None:
     """Write the batch's parts, then `output`, which lists them."""
     context = Context(ProblemLog(), batch.timezone)
-    folder = Path(_layout.CONVERTED_PARTS.format(batch=Path(output).stem))
-    _atomic.remove(folder)
+    folder = Path(layout.CONVERTED_PARTS.format(batch=Path(output).stem))
+    atomic.remove(folder)
     parts: list[str] = []
     record_count = 0
     with (
-        _sql.database(replace(allowance, threads=1), has_few_rows=True) as db,
-        ThreadPoolExecutor(allowance.threads) as pool,
+        sql.database(replace(resources, threads=1), has_few_rows=True) as db,
+        ThreadPoolExecutor(resources.threads) as pool,
     ):
         labelled = (_labelled(table, piece) for piece in batch.pieces for table in _read(piece, context))
         parsed = _gathered(labelled, len, _ROWS_IDENTIFIED_AT_ONCE)
-        if allowance.threads > 1:
+        if resources.threads > 1:
             parsed = _one_ahead(parsed, pool)
         identified = (_identified(db, table) for table in parsed)
         for run in _gathered(identified, pa.Table.get_total_buffer_size, _BYTES_SORTED_AT_ONCE):
             record_count += run.num_rows
             parts += _write_sorted(run, folder / str(len(parts)), pool)
             del run  # before the next is gathered
-    _atomic.write_json(output, {"parts": parts, "records": record_count, "problems": context.problems.rows()})
+    atomic.write_json(output, {"parts": parts, "records": record_count, "problems": context.problems.rows()})
 
 
 def _read(piece: Piece, context: Context) -> Iterator[pa.Table]:
-    read: Reader = importlib.import_module(f"rollscope._convert.readers.{piece.source}").read
+    read = formats()[piece.source].read
     try:
         yield from filter(len, read(piece, context))
     except UnreadableError as error:
@@ -92,7 +92,7 @@ def _one_ahead(tables: Iterator[pa.Table], pool: ThreadPoolExecutor) -> Iterator
         yield table
 
 
-def _identified(db: _sql.Database, table: pa.Table) -> pa.Table:
+def _identified(db: sql.Database, table: pa.Table) -> pa.Table:
     table = records.without_unset(table)
     # With every column there, a record's hash does not depend on its neighbours.
     names = [*records.SCHEMA.names, "source"]
@@ -108,7 +108,7 @@ def _write_sorted(run: pa.Table, stem: Path, pool: ThreadPoolExecutor) -> list[s
     def write(start: int) -> str:
         path = f"{stem}-{start // _ROWS_PER_PART}.parquet"
         part = records.padded(run.take(order[start : start + _ROWS_PER_PART]), records.ALWAYS_STORED)
-        _parquet.write(part, path, _ROWS_PER_GROUP)
+        parquet.write(part, path, _ROWS_PER_GROUP)
         return path
 
     return list(pool.map(write, range(0, len(run), _ROWS_PER_PART)))

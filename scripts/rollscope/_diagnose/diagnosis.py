@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from rollscope import _atomic, _layout, _sql
-from rollscope._analyse.measures import read_measures
+from rollscope._base import atomic, layout, sql
+from rollscope._base.sql import Database, Row
 from rollscope._catalog.catalog import Catalog
-from rollscope._sql import Database, Row
+from rollscope._measure.measures import read_measures
 
 # Each kind has a file in workflow/sql/diagnose/findings, which takes these settings.
 _KINDS = {
@@ -36,14 +36,14 @@ WHAT_IFS = ("no_queue", "no_env", "env_capped_at_p95", "no_slow_engine", "first_
 
 
 def write_diagnosis(
-    catalog: str, measures: Sequence[str], settings: Mapping[str, Any], allowance: _sql.Allowance
+    catalog: str, measures: Sequence[str], settings: Mapping[str, Any], resources: sql.Resources
 ) -> None:
     marked = Catalog.read(catalog).marked_times
-    with _sql.database(replace(allowance, threads=1)) as db:
+    with sql.database(replace(resources, threads=1)) as db:
         db.register("measures", read_measures(measures))
         diagnosis = diagnose(db, marked, settings)
-        db.save("iterations", _layout.ITERATIONS)
-    _atomic.write_json(_layout.VERDICTS, diagnosis)
+        db.save("iterations", layout.ITERATIONS)
+    atomic.write_json(layout.VERDICTS, diagnosis)
 
 
 def diagnose(db: Database, marked: Mapping[str, Mapping[str, float]], settings: Mapping[str, Any]) -> Row:
@@ -74,7 +74,7 @@ def _finding(kind: str, row: Row) -> Row:
 
 def _covered(keys: list[str]) -> Row:
     """`keys` tells the attempts of one iteration number apart, as the names of the traces do."""
-    return {"iterations": sorted({_layout.numbers_of(key)[0] for key in keys}), "keys": keys}
+    return {"iterations": sorted({layout.numbers_of(key)[0] for key in keys}), "keys": keys}
 
 
 def _rank(finding: Row) -> tuple[float, int, str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from rollscope import _layout
+from rollscope._base import layout
 from rollscope._emit.diagnosis_text import one_line
 from rollscope._emit.diagnosis_words import describe, describe_cost, describe_iterations
 from rollscope._prompts.counts import counts_line
@@ -37,9 +37,9 @@ def closing_lines(summary: Mapping[str, Any], settings: Mapping[str, Any]) -> It
         yield counts_line(summary["prompts"])
     if summary["problems"]:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in summary["problems"].items())
-        yield f"Problems  {counts} (see {_layout.PROBLEMS})"
+        yield f"Problems  {counts} (see {layout.PROBLEMS})"
     if "low_match_rate" in summary["problems"]:
-        with (out_dir / _layout.PROBLEMS).open(encoding="utf-8", newline="") as file:
+        with (out_dir / layout.PROBLEMS).open(encoding="utf-8", newline="") as file:
             ids = next(row["example"] for row in csv.DictReader(file) if row["kind"] == "low_match_rate")
         yield f"          Few ids match. {ids!r}"
     if has_requests:
@@ -56,9 +56,9 @@ def _findings(summary: Mapping[str, Any]) -> Iterator[str]:
     findings = summary["findings"]
     lines = [finding_line(finding) for finding in findings[:_FINDINGS_SHOWN]]
     if not findings:
-        lines = [f"none; {_layout.DIAGNOSIS} says what was judged"]
+        lines = [f"none; {layout.DIAGNOSIS} says what was judged"]
     elif len(findings) > _FINDINGS_SHOWN:
-        lines.append(f"and {len(findings) - _FINDINGS_SHOWN} more in {_layout.DIAGNOSIS}")
+        lines.append(f"and {len(findings) - _FINDINGS_SHOWN} more in {layout.DIAGNOSIS}")
     for index, line in enumerate(lines):
         yield f"{'' if index else 'Findings':<9} {line}"
 

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from rollscope import _atomic
+from rollscope._base import atomic
 from rollscope._emit import diagnosis_words as words
 
 _WIDTH = 110
@@ -44,8 +44,8 @@ Summary = Mapping[str, Any]
 
 def write(summary: str, output: str, language: str, further_sections: Iterable[str] = ()) -> None:
     """`further_sections` are finished texts, which optional branches of the workflow add at the end."""
-    sections = ["\n".join(lines) for lines in _sections(_atomic.read_json(summary), language)]
-    _atomic.write_text(output, "\n\n".join([*sections, *further_sections]).rstrip() + "\n")
+    sections = ["\n".join(lines) for lines in _sections(atomic.read_json(summary), language)]
+    atomic.write_text(output, "\n\n".join([*sections, *further_sections]).rstrip() + "\n")
 
 
 def heading(title: str) -> list[str]:

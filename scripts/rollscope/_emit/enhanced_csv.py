@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from rollscope import _atomic, _layout
+from rollscope._base import atomic, layout
 from rollscope._emit.cells import as_cells
 
 # The legacy analyser's 24 columns in its order, then ours.
@@ -29,12 +29,12 @@ LEGACY_NAMES = {
 
 
 def write_part(key: str) -> None:
-    with pq.ParquetFile(_layout.REQUESTS.format(key=key), pre_buffer=False) as requests:
+    with pq.ParquetFile(layout.REQUESTS.format(key=key), pre_buffer=False) as requests:
         table = requests.read(_COLUMNS, use_threads=False)
     table = pa.table(
         {name: as_cells(table[name]) if name in _FROM_THE_INPUT else table[name] for name in _COLUMNS}
     )
-    with _atomic.replacing(_layout.CSV_PART.format(key=key)) as partial:
+    with atomic.replacing(layout.CSV_PART.format(key=key)) as partial:
         try:
             pyarrow.csv.write_csv(
                 table, partial, pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
@@ -44,7 +44,7 @@ def write_part(key: str) -> None:
 
 
 def concatenate(parts: Iterable[str], output: str) -> None:
-    with _atomic.replacing(output) as partial, partial.open("wb") as whole:
+    with atomic.replacing(output) as partial, partial.open("wb") as whole:
         whole.write(",".join(LEGACY_NAMES.get(name, name) for name in _COLUMNS).encode() + b"\n")
         for path in parts:
             with Path(path).open("rb") as part:

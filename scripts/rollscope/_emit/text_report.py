@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-from rollscope import _atomic
+from rollscope._base import atomic
 from rollscope._emit.enhanced_csv import LEGACY_NAMES
 
 # The Chinese headings and labels are those of the legacy report, which people's scripts look for.
@@ -52,8 +52,8 @@ _Figures = Mapping[str, Any]
 
 def write(statistics_path: str, summary_path: str, output: str, language: str, run_dir: str) -> None:
     words = {name: chinese if language == "zh" else english for name, (english, chinese) in _WORDS.items()}
-    statistics = _atomic.read_json(statistics_path)
-    requests = _atomic.read_json(summary_path)["requests"]
+    statistics = atomic.read_json(statistics_path)
+    requests = atomic.read_json(summary_path)["requests"]
     sections = {
         "overview": _overview(words, requests),
         "tpot": _tpot(words, statistics, requests["total"]),
@@ -65,7 +65,7 @@ def write(statistics_path: str, summary_path: str, output: str, language: str, r
     lines += [f"{words['generated']}: {datetime.now():%Y-%m-%d %H:%M:%S}", f"{words['run_dir']}: {run_dir}"]
     for heading, body in sections.items():
         lines += ["", words[heading], "-" * 40, *body]
-    _atomic.write_text(output, "".join(f"{line.rstrip()}\n" for line in lines))
+    atomic.write_text(output, "".join(f"{line.rstrip()}\n" for line in lines))
 
 
 def _overview(words: _Words, requests: _Figures) -> Iterator[str]:

@@ -5,29 +5,29 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 
-from rollscope import _atomic, _layout
+from rollscope._base import atomic, layout
+from rollscope._base.errors import RollscopeError
+from rollscope._base.settings import picked_ranges
+from rollscope._base.sql import Database
 from rollscope._catalog.catalog import Catalog
-from rollscope._errors import RollscopeError
-from rollscope._sql import Database
-from rollscope._workflow.settings import picked_ranges
 
 _OPEN, _BETWEEN, _CLOSE = b"[\n", b",\n", b"\n]\n"
 _PIDS_PER_ATTEMPT = 1_000_000
 
 
 def write(db: Database, key: str) -> None:
-    iteration, attempt = _layout.numbers_of(key)
+    iteration, attempt = layout.numbers_of(key)
     # It must not depend on other iterations, and Perfetto keeps pid 0 for the kernel.
     pid = (iteration or _PIDS_PER_ATTEMPT) + (attempt - 1) * _PIDS_PER_ATTEMPT
     name = f"Iteration {iteration}" + (f" (attempt {attempt})" if attempt > 1 else "")
     events = db.batches(
         "emit/trace_events",
-        timeline=_layout.TIMELINE.format(key=key),
-        engine_load=_layout.ENGINE_LOAD.format(key=key),
+        timeline=layout.TIMELINE.format(key=key),
+        engine_load=layout.ENGINE_LOAD.format(key=key),
         pid=pid,
-        critical_app_id=_atomic.read_json(_layout.FACTS.format(key=key))["analysis"]["critical_app_id"],
+        critical_app_id=atomic.read_json(layout.FACTS.format(key=key))["analysis"]["critical_app_id"],
     )
-    with _atomic.replacing(_layout.TRACE.format(key=key)) as partial, partial.open("wb") as trace:
+    with atomic.replacing(layout.TRACE.format(key=key)) as partial, partial.open("wb") as trace:
         trace.write(_OPEN)
         trace.write(
             msgspec.json.encode({"name": "process_name", "ph": "M", "pid": pid, "args": {"name": name}})
@@ -46,11 +46,11 @@ def _end_to_end(texts: pa.StringArray) -> pa.Buffer:
 def combine(catalog: str, output: str, combined_iterations: int | str | list[int | str] | None) -> None:
     keys = Catalog.read(catalog).iteration_keys
     if (ranges := picked_ranges(combined_iterations)) is not None:
-        keys = [key for key in keys if any(_layout.numbers_of(key)[0] in picked for picked in ranges)]
+        keys = [key for key in keys if any(layout.numbers_of(key)[0] in picked for picked in ranges)]
     if not keys:
         raise RollscopeError(f"combined_iterations: the run has no iteration among {combined_iterations}.")
-    with _atomic.replacing(output) as partial, partial.open("wb") as combined:
+    with atomic.replacing(output) as partial, partial.open("wb") as combined:
         for index, key in enumerate(keys):
-            events = memoryview(Path(_layout.TRACE.format(key=key)).read_bytes())[len(_OPEN) : -len(_CLOSE)]
+            events = memoryview(Path(layout.TRACE.format(key=key)).read_bytes())[len(_OPEN) : -len(_CLOSE)]
             combined.writelines([_BETWEEN if index else _OPEN, events])
         combined.write(_CLOSE)

@@ -8,22 +8,22 @@ from pathlib import Path
 
 import duckdb
 
-from rollscope import _atomic, _layout, _sql
-from rollscope._errors import RollscopeError
-from rollscope._sql import Row
+from rollscope._base import atomic, layout, sql
+from rollscope._base.errors import RollscopeError
+from rollscope._base.sql import Row
 
 
 class AnalysedRun:
     def __init__(self, out_dir: str) -> None:
         self.out_dir = Path(out_dir)
-        path = self.out_dir / _layout.SUMMARY
+        path = self.out_dir / layout.SUMMARY
         if not path.is_file():
             raise RollscopeError(
-                f"{out_dir} has no {_layout.SUMMARY}. Give the out_dir of a run: by default, "
+                f"{out_dir} has no {layout.SUMMARY}. Give the out_dir of a run: by default, "
                 "<run_dir>/analysis."
             )
         try:
-            self.iterations: list[Row] = _atomic.read_json(path)["iterations"]
+            self.iterations: list[Row] = atomic.read_json(path)["iterations"]
         except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
             raise RollscopeError(f"{path} is damaged. Delete it and analyse the run again.") from error
 
@@ -36,12 +36,12 @@ class AnalysedRun:
         return found
 
     @contextmanager
-    def database(self, iterations: list[Row], **tables: str) -> Iterator[_sql.Database]:
-        """A database with these iterations' rows of each table, given by its pattern in _layout."""
-        keys = [_layout.key_of(row["iteration"], row["attempt"]) for row in iterations]
+    def database(self, iterations: list[Row], **tables: str) -> Iterator[sql.Database]:
+        """A database with these iterations' rows of each table, given by its pattern in layout."""
+        keys = [layout.key_of(row["iteration"], row["attempt"]) for row in iterations]
         folder = Path(glob.escape(str(self.out_dir.resolve())))
         try:
-            with _sql.database() as db:
+            with sql.database() as db:
                 for name, pattern in tables.items():
                     db.attach(name, [folder / pattern.format(key=key) for key in keys])
                 yield db

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from statistics import fmean, stdev
 
-from rollscope import _layout
-from rollscope._errors import RollscopeError
+from rollscope._base import layout
+from rollscope._base.errors import RollscopeError
+from rollscope._base.sql import Row
 from rollscope._inspect.analysed_run import AnalysedRun
 from rollscope._inspect.spread import chance_of_noise
-from rollscope._sql import Row
 
 PHASES = {
     "router_wait_ms": "router wait",
@@ -74,7 +74,7 @@ def read_side(name: str, out_dir: str, ranges: list[range] | None) -> Side:
     picked = run.numbered(ranges) if ranges else run.iterations
     if not picked:
         raise RollscopeError(f"{out_dir} has no iteration to compare.")
-    with run.database(picked, requests=_layout.REQUESTS) as db:
+    with run.database(picked, requests=layout.REQUESTS) as db:
         rows = db.rows("compare/measures")
     if not rows:
         raise RollscopeError(f"{out_dir} has no request in the iterations to compare.")

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from rollscope import _layout
-from rollscope._errors import RollscopeError
+from rollscope._base import layout
+from rollscope._base.errors import RollscopeError
+from rollscope._base.sql import Row
 from rollscope._inspect.analysed_run import AnalysedRun
-from rollscope._sql import Row
 
 _IDS_SHOWN = 5
 
@@ -28,7 +28,7 @@ def find(out_dir: str, number: int, attempt: int | None, app: str | None) -> Tra
         raise RollscopeError(
             f"iteration {number} has no attempt {attempt}. It has: {', '.join(map(str, attempts))}."
         )
-    with run.database([iteration], trajectories=_layout.TRAJECTORIES, requests=_layout.REQUESTS) as db:
+    with run.database([iteration], trajectories=layout.TRAJECTORIES, requests=layout.REQUESTS) as db:
         peers = db.rows("explain/ranked")
         if not peers:
             raise RollscopeError(

@@ -5,8 +5,8 @@ from statistics import fmean
 
 from tabulate import tabulate
 
+from rollscope._base.sql import Row
 from rollscope._inspect.trajectory import Trajectory
-from rollscope._sql import Row
 
 _PHASES = ("before_start", "route", "queue", "prefill", "decode", "llm_unsplit", "env", "other")
 _STEP_COLUMNS = {  # the heading, and the format of a number

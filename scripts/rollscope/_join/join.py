@@ -3,38 +3,38 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rollscope import _atomic, _layout, _parquet, _sql
-from rollscope._analyse.charts import write_charts
-from rollscope._analyse.iteration import analyse
+from rollscope._base import atomic, layout, parquet, sql
 from rollscope._emit import enhanced_csv
 from rollscope._join.problems import describe_problems
 from rollscope._join.records import read_records
+from rollscope._measure.charts import write_charts
+from rollscope._measure.iteration import analyse
 
 _CASES_THAT_REWRITE = ("has_repeated_steps", "needs_pairing", "has_rival_engine_ticks")
 
 
-def join(key: str, placement: str, settings: Mapping[str, Any], allowance: _sql.Allowance) -> None:
-    with _sql.database(allowance, has_few_rows=True) as db:
-        facts = _write_requests(db, key, placement, *_layout.numbers_of(key))
+def join(key: str, placement: str, settings: Mapping[str, Any], resources: sql.Resources) -> None:
+    with sql.database(resources, has_few_rows=True) as db:
+        facts = _write_requests(db, key, placement, *layout.numbers_of(key))
         db.create("join/outcomes")
         timeline = db.arrow("join/timeline")
         db.store("timeline", timeline)
-        _parquet.write(timeline, _layout.TIMELINE.format(key=key))
+        parquet.write(timeline, layout.TIMELINE.format(key=key))
         facts["analysis"] = analyse(db, key, facts["tally"]["requests"], settings)
-    _atomic.write_json(_layout.FACTS.format(key=key), facts)
+    atomic.write_json(layout.FACTS.format(key=key), facts)
 
 
-def join_unplaced(placement: str, allowance: _sql.Allowance) -> None:
+def join_unplaced(placement: str, resources: sql.Resources) -> None:
     """Requests of no iteration are in the table and the CSV, and have no trace or analysis."""
-    with _sql.database(allowance, has_few_rows=True) as db:
-        facts = _write_requests(db, _layout.UNPLACED, placement, None, None)
-        write_charts(db, _layout.UNPLACED, span=None)
-    enhanced_csv.write_part(_layout.UNPLACED)
-    _atomic.write_json(_layout.FACTS.format(key=_layout.UNPLACED), facts)
+    with sql.database(resources, has_few_rows=True) as db:
+        facts = _write_requests(db, layout.UNPLACED, placement, None, None)
+        write_charts(db, layout.UNPLACED, span=None)
+    enhanced_csv.write_part(layout.UNPLACED)
+    atomic.write_json(layout.FACTS.format(key=layout.UNPLACED), facts)
 
 
 def _write_requests(
-    db: _sql.Database, key: str, placement: str, iteration: int | None, attempt: int | None
+    db: sql.Database, key: str, placement: str, iteration: int | None, attempt: int | None
 ) -> dict[str, Any]:
     oddities = _join_records(db, key, placement)
     clocks = db.rows("join/clock_offsets")
@@ -45,7 +45,7 @@ def _write_requests(
     measured = db.arrow("join/measured", iteration=iteration, attempt=attempt)
     db.register("measured", measured)
     published = measured.select(range(measured.column_names.index("request_no")))
-    _parquet.write(published, _layout.REQUESTS.format(key=key))
+    parquet.write(published, layout.REQUESTS.format(key=key))
     problems = db.rows("join/problems")
     if oddities["has_odd_records"]:
         problems += db.rows("join/record_problems")
@@ -58,12 +58,12 @@ def _write_requests(
     }
 
 
-def _join_records(db: _sql.Database, key: str, placement: str) -> _sql.Row:
+def _join_records(db: sql.Database, key: str, placement: str) -> sql.Row:
     """Make the table `joined`. The rarer cases first rewrite `records`, so that one GROUP BY serves all."""
     records = read_records(db, key, placement)
     db.register("records", records)
     oddities = db.rows("join/oddities")[0]
-    zone_shifts = _atomic.read_json(_layout.STAMP.format(key=key))["zone_shifts"]
+    zone_shifts = atomic.read_json(layout.STAMP.format(key=key))["zone_shifts"]
     if zone_shifts or any(oddities[case] for case in _CASES_THAT_REWRITE):
         db.store("records", records)
     for zone_shift in zone_shifts:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from rollscope._problems import Problem, ProblemLog
-from rollscope._sql import Row
+from rollscope._base.problems import Problem, ProblemLog
+from rollscope._base.sql import Row
 
 _MESSAGES = {
     "assumed_timezone": "Its dates have no time zone and no router line gives one, so UTC was assumed. "

@@ -3,8 +3,8 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rollscope._convert import records
-from rollscope._sql import Database
+from rollscope._base.sql import Database
+from rollscope._formats.reading import records
 
 _FOR_THE_CATALOG = frozenset({"iteration", "episode", "position", "alias", "rollout_s", "train_step_s"})
 _COLUMNS = [name for name in records.STORED.names if name not in _FOR_THE_CATALOG]

@@ -3,14 +3,14 @@
 from collections import Counter
 from pathlib import Path
 
-from rollscope import _atomic, _layout
+from rollscope._base import atomic, layout
+from rollscope._base.problems import ProblemLog
 from rollscope._catalog.catalog import Catalog
-from rollscope._problems import ProblemLog
 from rollscope._summary.summary import FORMAT_VERSION, write_problems
 
 
 def summarise_alone(catalog_path: str, facts_path: str) -> None:
-    catalog, facts = Catalog.read(catalog_path), _atomic.read_json(facts_path)
+    catalog, facts = Catalog.read(catalog_path), atomic.read_json(facts_path)
     log = ProblemLog()
     log.extend([*catalog.problems, *facts["problems"]])
     problem_counts: Counter[str] = Counter()
@@ -18,9 +18,9 @@ def summarise_alone(catalog_path: str, facts_path: str) -> None:
         problem_counts[problem["kind"]] += problem["count"]
 
     # What is there tells of sources that have gone.
-    for name in (*_layout.RUN_OUTPUTS, _layout.PROMPT_COSTS):
-        _atomic.remove(Path(name))
-    write_problems(log.rows(), _layout.PROBLEMS)
+    for name in (*layout.RUN_OUTPUTS, layout.PROMPT_COSTS):
+        atomic.remove(Path(name))
+    write_problems(log.rows(), layout.PROBLEMS)
     summary = {
         "format_version": FORMAT_VERSION,
         "sources": catalog.file_counts,
@@ -31,4 +31,4 @@ def summarise_alone(catalog_path: str, facts_path: str) -> None:
         "findings": [],
         "prompts": facts["summary"],
     }
-    _atomic.write_json(_layout.SUMMARY, summary, indent=1)
+    atomic.write_json(layout.SUMMARY, summary, indent=1)

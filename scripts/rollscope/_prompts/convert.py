@@ -9,10 +9,10 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rollscope import _atomic
-from rollscope._convert import json_lines
-from rollscope._convert.reading import Piece, UnreadableError
-from rollscope._problems import ProblemLog
+from rollscope._base import atomic
+from rollscope._base.problems import ProblemLog
+from rollscope._formats.reading import json_lines
+from rollscope._formats.reading.contract import Piece, UnreadableError
 from rollscope._prompts.field import strings_of
 from rollscope._prompts.text import Cleaner, hash_of
 from rollscope._workflow.discovery import SourceFile
@@ -43,10 +43,10 @@ def convert(file: SourceFile, settings: Mapping[str, Any], strings_path: str, pr
         for row in _rows(file, settings["prompt_field"], problems)
         for position, raw in enumerate(row.strings)
     )
-    with _atomic.replacing(strings_path) as partial, pq.ParquetWriter(partial, _SCHEMA) as writer:
+    with atomic.replacing(strings_path) as partial, pq.ParquetWriter(partial, _SCHEMA) as writer:
         for chunk in _chunks(strings):
             writer.write_table(pa.Table.from_pylist(list(map(vars, chunk)), _SCHEMA))
-    _atomic.write_json(problems_path, problems.rows())
+    atomic.write_json(problems_path, problems.rows())
 
 
 def _rows(file: SourceFile, field: str, problems: ProblemLog) -> Iterator[_Row]:

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable
 
-from rollscope import _atomic, _layout, _sql
-from rollscope._problems import ProblemLog
+from rollscope._base import atomic, layout, sql
+from rollscope._base.problems import ProblemLog
 from rollscope._prompts.text import shortened
 
 _PROMPTS_LISTED = 10
@@ -19,15 +19,15 @@ _UNLINKED = (
 )
 
 
-def write_costs(trajectories_paths: Iterable[str], allowance: _sql.Allowance) -> None:
+def write_costs(trajectories_paths: Iterable[str], resources: sql.Resources) -> None:
     """Write the table prompt_costs, then what summary.json and problems.csv take from it."""
-    with _sql.database(allowance) as db:
-        db.attach("prompts", [_layout.PROMPTS])
+    with sql.database(resources) as db:
+        db.attach("prompts", [layout.PROMPTS])
         db.attach("trajectories", trajectories_paths)
         db.view("prompts/linked")
         db.create("prompts/appearances")
-        db.export("prompts/prompt_costs", _layout.PROMPT_COSTS)
-        db.attach("prompt_costs", [_layout.PROMPT_COSTS])
+        db.export("prompts/prompt_costs", layout.PROMPT_COSTS)
+        db.attach("prompt_costs", [layout.PROMPT_COSTS])
         costliest = db.rows("prompts/costliest", count=_PROMPTS_LISTED)
         (links,), (prediction,), (waiting,) = map(
             db.rows, ("prompts/links", "prompts/prediction", "prompts/waiting")
@@ -41,10 +41,10 @@ def write_costs(trajectories_paths: Iterable[str], allowance: _sql.Allowance) ->
         "costliest": [row | {"text": shortened(row["text"], _CHARACTERS_LISTED)} for row in costliest],
         "prediction": prediction | waiting | {"verdict": verdict(prediction)},
     }
-    _atomic.write_json(_layout.PROMPT_COST_FACTS, {"summary": summary, "problems": problems.rows()})
+    atomic.write_json(layout.PROMPT_COST_FACTS, {"summary": summary, "problems": problems.rows()})
 
 
-def verdict(prediction: _sql.Row) -> str:
+def verdict(prediction: sql.Row) -> str:
     """Whether earlier durations tell which prompts will be long. Chance gives a wrong yes once in 100."""
     returns, correlation = prediction["returns"], prediction["rank_correlation"]
     if returns < _FEWEST_RETURNS or correlation is None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rollscope._convert.json_document import MalformedError
+from rollscope._formats.reading.json_document import MalformedError
 
 
 def strings_of(row: object, field: str) -> list[str]:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rollscope._errors import RollscopeError
-from rollscope._problems import ProblemLog
+from rollscope._base.errors import RollscopeError
+from rollscope._base.problems import ProblemLog
 from rollscope._prompts.text import Cleaner
 from rollscope._workflow.discovery import Finder, SourceFile
 from rollscope._workflow.stamps import digest

@@ -2,21 +2,21 @@
 
 from pathlib import Path
 
-from rollscope import _atomic, _layout
+from rollscope._base import atomic, layout
 from rollscope._workflow.run import Run
 
 
 def remove_stale(run: Run) -> None:
     current = {*run.prompt_files, Path(run.prompt_facts).stem}
-    for path in Path(_layout.PROMPT_WORK).glob("*/*"):
+    for path in Path(layout.PROMPT_WORK).glob("*/*"):
         if path.stem not in current:
-            _atomic.remove(path)
+            atomic.remove(path)
     if not run.prompt_files:
-        for name in (_layout.PROMPTS, _layout.PROMPT_COSTS):
-            _atomic.remove(Path(name).parent)
-        _atomic.remove(Path(_layout.PROMPT_WORK))
+        for name in (layout.PROMPTS, layout.PROMPT_COSTS):
+            atomic.remove(Path(name).parent)
+        atomic.remove(Path(layout.PROMPT_WORK))
         # Only with prompts may a run have no request.
-        if Path(run.catalog).exists() and not _atomic.read_json(run.catalog)["keys"]:
-            _atomic.remove(Path(run.catalog))
-    if not (Path(_layout.SUMMARY).exists() and Path(_layout.PROBLEMS).exists()):
-        _atomic.remove(Path(_layout.PROMPTS_ALONE))
+        if Path(run.catalog).exists() and not atomic.read_json(run.catalog)["keys"]:
+            atomic.remove(Path(run.catalog))
+    if not (Path(layout.SUMMARY).exists() and Path(layout.PROBLEMS).exists()):
+        atomic.remove(Path(layout.PROMPTS_ALONE))

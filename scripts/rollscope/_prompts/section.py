@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from rollscope import _atomic
+from rollscope._base import atomic
 from rollscope._emit.diagnosis_text import heading, paragraph, table
 from rollscope._emit.diagnosis_words import LANGUAGES
 from rollscope._prompts.text import shortened
@@ -77,7 +77,7 @@ Row = Mapping[str, Any]
 
 def sections(summary_path: str, language: str) -> list[str]:
     """Nothing without the setting `prompts`."""
-    prompts = _atomic.read_json(summary_path).get("prompts")
+    prompts = atomic.read_json(summary_path).get("prompts")
     return ["\n".join(_lines(prompts, language))] if prompts else []
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from rollscope import _atomic, _sql
-from rollscope._errors import RollscopeError
-from rollscope._problems import ProblemLog
+from rollscope._base import atomic, sql
+from rollscope._base.errors import RollscopeError
+from rollscope._base.problems import ProblemLog
 from rollscope._prompts.text import Cleaner
 from rollscope._workflow.run import Run
 
@@ -18,18 +18,18 @@ def write_table(
     problems_paths: Iterable[str],
     table_path: str,
     facts_path: str,
-    allowance: _sql.Allowance,
+    resources: sql.Resources,
 ) -> None:
     """Write the table, then its counts and problems."""
     if not run.prompt_files:
         raise RollscopeError("the prompt table needs the setting prompts: a glob of JSONL files.")
     problems = ProblemLog()
-    problems.extend(problem for path in problems_paths for problem in _atomic.read_json(path))
+    problems.extend(problem for path in problems_paths for problem in atomic.read_json(path))
     null_prompt = run.settings["null_prompt"]
     if null_prompt is not None:
         null_prompt = Cleaner(run.settings["prompt_remove_patterns"])(null_prompt)
 
-    with _sql.database(allowance) as db:
+    with sql.database(resources) as db:
         db.attach("strings", strings_paths)
         db.create("prompts/text_counts")
         (counts,) = db.rows("prompts/counts")
@@ -37,7 +37,7 @@ def write_table(
             raise _nothing_readable(run, problems)
         db.export("prompts/prompts", table_path, _SMALL_GROUPS, null_prompt=null_prompt)
     facts = {"summary": {"files": len(run.prompt_files), **counts}, "problems": problems.rows()}
-    _atomic.write_json(facts_path, facts)
+    atomic.write_json(facts_path, facts)
 
 
 def _nothing_readable(run: Run, problems: ProblemLog) -> RollscopeError:

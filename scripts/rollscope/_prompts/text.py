@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable
 
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
 
 
 def hash_of(text: str) -> str:

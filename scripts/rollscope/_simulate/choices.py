@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args, get_origin, get_type_hints
 
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
 
 
 def choices_of(settings: type) -> dict[str, tuple[str, ...]]:

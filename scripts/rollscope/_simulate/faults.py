@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
 
 
 class Fault(NamedTuple):

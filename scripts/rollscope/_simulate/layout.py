@@ -6,8 +6,8 @@ from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Literal
 
-from rollscope._convert.local_time import zone
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
+from rollscope._base.time_zone import zone
 from rollscope._simulate.choices import check_choice, check_choices
 from rollscope._simulate.spellings import SPELLINGS, Spelling, with_suffix
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
 from rollscope._simulate.layout import Layout
 from rollscope._simulate.run import iteration_after
 from rollscope._simulate.scenario import Scenario

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
 from rollscope._simulate.choices import check_choices
 from rollscope._simulate.dataset import prompt_text
 from rollscope._simulate.faults import check_fault

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from rollscope import _layout
-from rollscope._problems import Problem
-from rollscope._sql import Row
+from rollscope._base import layout
+from rollscope._base.problems import Problem
+from rollscope._base.sql import Row
 
 _FEW_MATCHED = 0.5
 
@@ -27,7 +27,7 @@ _LOW_MATCH_RATE = (
 
 
 def matching_problems(tallies: Mapping[str, Row]) -> Iterator[Problem]:
-    if (unplaced := tallies.get(_layout.UNPLACED)) and unplaced["requests"]:
+    if (unplaced := tallies.get(layout.UNPLACED)) and unplaced["requests"]:
         example = unplaced["engine_only_example"] or unplaced["agent_only_example"] or ""
         yield _problem("unplaced", unplaced["requests"], example, _UNPLACED)
 

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from rollscope import _atomic, _layout
+from rollscope._base import atomic, layout
+from rollscope._base.problems import SKIPPED_RECORDS, Problem, ProblemLog
+from rollscope._base.sql import Row
 from rollscope._catalog.catalog import Catalog
 from rollscope._emit.cells import as_cell
 from rollscope._emit.diagnosis_words import Description, describe, describe_missing
-from rollscope._problems import SKIPPED_RECORDS, Problem, ProblemLog
-from rollscope._sql import Row
 from rollscope._summary.matching import matching_problems
 
 FORMAT_VERSION = 1
@@ -26,20 +26,20 @@ def write_summary(
     problems_path: str,
 ) -> None:
     catalog = Catalog.read(catalog_path)
-    statistics = _atomic.read_json(statistics_path)
-    verdicts = _atomic.read_json(verdicts_path)
+    statistics = atomic.read_json(statistics_path)
+    verdicts = atomic.read_json(verdicts_path)
     log = ProblemLog()
     log.extend(catalog.problems)
     tallies: dict[str, Row] = {}
     clock_offsets: dict[str, Row] = {}
-    for facts in map(_atomic.read_json, facts_paths):
+    for facts in map(atomic.read_json, facts_paths):
         log.extend(facts["problems"])
         tallies[facts["key"]] = facts["tally"]
         clock_offsets[facts["key"]] = facts["clock_offsets_s"]
     log.extend(matching_problems(tallies))
     skipped = sum(problem["count"] for problem in log.rows() if problem["kind"] in SKIPPED_RECORDS)
     prompts: dict[str, Any] = {}
-    for facts in map(_atomic.read_json, prompt_paths):
+    for facts in map(atomic.read_json, prompt_paths):
         log.extend(facts["problems"])
         prompts |= facts["summary"]
     problems = log.rows()
@@ -66,7 +66,7 @@ def write_summary(
         "metrics": statistics["metrics"],
         "problems": dict(problem_counts),
         "iterations": [
-            each | {"clock_offsets_s": clock_offsets[_layout.key_of(each["iteration"], each["attempt"])]}
+            each | {"clock_offsets_s": clock_offsets[layout.key_of(each["iteration"], each["attempt"])]}
             for each in verdicts["iterations"]
         ],
         "findings": [_with_message(each, describe(each, "en")) for each in verdicts["findings"]],
@@ -75,7 +75,7 @@ def write_summary(
     if prompts:
         summary["prompts"] = prompts
     write_problems(problems, problems_path)
-    _atomic.write_json(summary_path, summary, indent=1)
+    atomic.write_json(summary_path, summary, indent=1)
 
 
 def _with_message(row: Row, words: Description) -> Row:
@@ -95,7 +95,7 @@ def _reconciliation(catalog: Catalog, totals: Counter[str], skipped: int) -> dic
 
 def write_problems(problems: Sequence[Problem], path: str) -> None:
     with (
-        _atomic.replacing(path) as partial,
+        atomic.replacing(path) as partial,
         partial.open("w", encoding="utf-8", errors="replace", newline="") as file,
     ):
         writer = csv.DictWriter(file, Problem.__annotations__)

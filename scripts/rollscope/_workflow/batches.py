@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from rollscope._convert.reading import Piece
+from rollscope._formats.reading.contract import Piece
 from rollscope._workflow.discovery import SourceFile
 from rollscope._workflow.stamps import digest
 

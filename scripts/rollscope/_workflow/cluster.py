@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
 from rollscope._workflow import snakemake_patches
 
 _LOG_LINES_SHOWN = 12

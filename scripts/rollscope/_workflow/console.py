@@ -15,10 +15,10 @@ from snakemake.exceptions import MissingRuleException
 from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from rollscope import _atomic, _layout
+from rollscope._base import atomic, layout
+from rollscope._base.errors import RollscopeError
+from rollscope._base.problems import LOSSES
 from rollscope._emit.closing_lines import closing_lines
-from rollscope._errors import RollscopeError
-from rollscope._problems import LOSSES
 from rollscope._workflow import cluster
 from rollscope._workflow.run import Run
 
@@ -66,15 +66,15 @@ def describe(error: BaseException, out_dir: str) -> str:
 
 
 def print_closing_lines(run: Run) -> None:
-    if Path(_layout.SUMMARY).exists():
-        print("\n".join(closing_lines(_atomic.read_json(_layout.SUMMARY), run.settings)), flush=True)
+    if Path(layout.SUMMARY).exists():
+        print("\n".join(closing_lines(atomic.read_json(layout.SUMMARY), run.settings)), flush=True)
 
 
 def fail_on_losses(run: Run) -> None:
-    problems = _atomic.read_json(_layout.SUMMARY)["problems"]
+    problems = atomic.read_json(layout.SUMMARY)["problems"]
     if losses := [f"{count:,} {kind}" for kind, count in problems.items() if kind in LOSSES]:
         print_closing_lines(run)
-        listing = Path(run.out_dir, _layout.PROBLEMS)
+        listing = Path(run.out_dir, layout.PROBLEMS)
         raise RollscopeError(f"strict is set, and input was lost: {', '.join(losses)}. See {listing}.")
 
 

@@ -9,8 +9,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from rollscope import _layout
-from rollscope._problems import ProblemLog
+from rollscope._base import layout
+from rollscope._base.problems import ProblemLog
 
 GLOB_SETTINGS = {
     "app_stats": "app_stats_glob",
@@ -87,7 +87,7 @@ class Finder:
         visited = set()
         for folder, subfolders, names in os.walk(base, onerror=self._report, followlinks=True):
             real_folder = os.path.realpath(folder)
-            if real_folder in visited or _layout.WORK in subfolders:
+            if real_folder in visited or layout.WORK in subfolders:
                 subfolders.clear()
                 continue
             visited.add(real_folder)

@@ -6,8 +6,8 @@ import os
 import sys
 import uuid
 
-from rollscope import _layout
-from rollscope._errors import RollscopeError
+from rollscope._base import layout
+from rollscope._base.errors import RollscopeError
 
 _OWNER_VARIABLE = "ROLLSCOPE_OWNER"
 _NO_LOCKS_HERE = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)  # as on Lustre mounted without flock
@@ -16,7 +16,7 @@ _NO_LOCKS_HERE = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)  # as on Lustre 
 def hold_as_owner(out_dir: str) -> None:
     """Refuse other runs, and shut out the cluster jobs that a killed one left behind."""
     try:
-        fcntl.flock(_open(_layout.LOCK), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(_open(layout.LOCK), fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError as error:
         raise RollscopeError(
             f"another run is already writing to {out_dir}. Wait for it to end, or choose another out_dir."
@@ -27,7 +27,7 @@ def hold_as_owner(out_dir: str) -> None:
         print(f"rollscope: {out_dir} can't be locked. Start no second run on it.", file=sys.stderr)
 
     owner = os.environ[_OWNER_VARIABLE] = uuid.uuid4().hex
-    with os.fdopen(_open(_layout.JOBS_LOCK), "r+b", buffering=0) as file:
+    with os.fdopen(_open(layout.JOBS_LOCK), "r+b", buffering=0) as file:
         file.write(owner.encode())  # in place, so that it works on a full disk
         os.fsync(file)
         try:
@@ -39,7 +39,7 @@ def hold_as_owner(out_dir: str) -> None:
 
 def hold_as_job() -> None:
     """Keep later runs waiting, unless one has already started."""
-    descriptor = _open(_layout.JOBS_LOCK)
+    descriptor = _open(layout.JOBS_LOCK)
     _lock_if_possible(descriptor, fcntl.LOCK_SH)
     owner = os.read(descriptor, 100).decode()
     if os.environ.get(_OWNER_VARIABLE, owner) != owner:

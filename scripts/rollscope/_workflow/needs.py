@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rollscope import _atomic, _layout
-from rollscope._sql import Allowance
+from rollscope._base import atomic, layout
+from rollscope._base.sql import Resources
 from rollscope._workflow.batches import PIECE_BYTES, Batch, unzipped_size
 from rollscope._workflow.run import Run
 
@@ -33,8 +33,8 @@ def of_batch(batch: Batch) -> Needs:
 
 
 def of_iteration(key: str) -> Needs:
-    stamp = Path(_layout.STAMP.format(key=key))
-    records = _atomic.read_json(stamp)["records"] if stamp.exists() else 0
+    stamp = Path(layout.STAMP.format(key=key))
+    records = atomic.read_json(stamp)["records"] if stamp.exists() else 0
     return Needs(1, _BASE_MEMORY_MB + 500 * math.ceil(records / 100_000), 1 + math.ceil(records / 100_000))
 
 
@@ -48,6 +48,6 @@ def of_prompts(run: Run) -> Needs:
     return Needs(1, STREAMING_MEMORY_MB + math.ceil(min(4 * size_mb, 16_000)), 5 + math.ceil(size_mb / 200))
 
 
-def allowance(threads: int, resources: Any) -> Allowance:
+def granted(threads: int, resources: Any) -> Resources:
     """What Snakemake granted, which a profile or --set-resources may have changed."""
-    return Allowance(threads, int(resources.mem_mb))
+    return Resources(threads, int(resources.mem_mb))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rollscope import _layout
+from rollscope._base import layout
 
 
 class News:
@@ -26,7 +26,7 @@ class News:
                 yield f"New finding, {finding['kind']}: {_printable(finding['message'])}"
 
         if kinds := [kind for kind in summary["problems"] if kind not in self._problem_kinds]:
-            yield f"New problems: {', '.join(kinds)} (see {_layout.PROBLEMS})"
+            yield f"New problems: {', '.join(kinds)} (see {layout.PROBLEMS})"
         self._iterations, self._findings = iterations, set(findings)
         self._problem_kinds = set(summary["problems"])
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from rollscope import _atomic, _layout
-from rollscope._errors import RollscopeError
-from rollscope._problems import Problem
+from rollscope._base import atomic, layout
+from rollscope._base.errors import RollscopeError
+from rollscope._base.problems import Problem
 from rollscope._workflow.batches import Batch, Cuts
 from rollscope._workflow.discovery import SourceFile
 from rollscope._workflow.stamps import digest
@@ -36,15 +36,15 @@ class Run:
 
     @property
     def catalog(self) -> str:
-        return _layout.CATALOG.format(digest=self._digest)
+        return layout.CATALOG.format(digest=self._digest)
 
     @property
     def placement(self) -> str:
-        return _layout.PLACEMENT.format(digest=self._digest)
+        return layout.PLACEMENT.format(digest=self._digest)
 
     @property
     def prompt_facts(self) -> str:
-        return _layout.PROMPT_FACTS.format(digest=digest([*self.prompt_files], self.settings["null_prompt"]))
+        return layout.PROMPT_FACTS.format(digest=digest([*self.prompt_files], self.settings["null_prompt"]))
 
     @property
     def _digest(self) -> str:
@@ -61,8 +61,8 @@ class Run:
         return self.prompt_files[name]
 
     def save(self) -> None:
-        _atomic.write_text(_layout.SNAPSHOT, json.dumps(msgspec.to_builtins(self)))
+        atomic.write_text(layout.SNAPSHOT, json.dumps(msgspec.to_builtins(self)))
 
     @staticmethod
     def load() -> "Run":
-        return msgspec.convert(_atomic.read_json(_layout.SNAPSHOT), Run)
+        return msgspec.convert(atomic.read_json(layout.SNAPSHOT), Run)

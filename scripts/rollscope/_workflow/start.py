@@ -11,9 +11,10 @@ from typing import Any
 
 import msgspec
 
-from rollscope import _atomic, _layout
-from rollscope._errors import RollscopeError
-from rollscope._problems import ProblemLog
+from rollscope._base import atomic, layout
+from rollscope._base.errors import RollscopeError
+from rollscope._base.problems import ProblemLog
+from rollscope._base.settings import Settings, resolve
 from rollscope._prompts import files as prompt_files
 from rollscope._prompts.housekeeping import remove_stale
 from rollscope._workflow import (
@@ -27,7 +28,6 @@ from rollscope._workflow import (
     stamps,
 )
 from rollscope._workflow.run import Run
-from rollscope._workflow.settings import Settings, resolve
 
 # Absolute paths reach the Snakefile here, from `rollscope run` and in cluster jobs: on a command
 # line they would be read as YAML, pass through a shell, and be resolved a second time.
@@ -87,8 +87,8 @@ def find_sources(settings: Settings, problems: ProblemLog) -> dict[str, list[dis
 
 def create_out_dir(settings: Settings) -> None:
     try:
-        Path(settings["out_dir"], _layout.WORK).mkdir(parents=True, exist_ok=True)
-        Path(settings["out_dir"], _layout.LOCK).open("a").close()
+        Path(settings["out_dir"], layout.WORK).mkdir(parents=True, exist_ok=True)
+        Path(settings["out_dir"], layout.LOCK).open("a").close()
     except OSError as error:
         raise RollscopeError(
             f"can't write to {settings['out_dir']}: {error.strerror}. "
@@ -131,6 +131,6 @@ def _resume_as_job(out_dir: str) -> Run:
 
 def _earlier_cuts() -> dict[str, batches.Cuts]:
     try:
-        return msgspec.convert(_atomic.read_json(_layout.SNAPSHOT)["cuts"], dict[str, batches.Cuts])
+        return msgspec.convert(atomic.read_json(layout.SNAPSHOT)["cuts"], dict[str, batches.Cuts])
     except (FileNotFoundError, KeyError, ValueError):
         return {}

@@ -9,8 +9,8 @@ from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from rollscope._atomic import write_json
-from rollscope._errors import RollscopeError
+from rollscope._base.atomic import write_json
+from rollscope._base.errors import RollscopeError
 from rollscope.probe._completion import Response
 from rollscope.probe._http import open_session
 from rollscope.probe._replay import Replay

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
 from rollscope.probe._workload import Prompt, checked_prompt
 
 

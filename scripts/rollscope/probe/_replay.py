@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import rollscope
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
 from rollscope.probe._workload import Step, Trajectory
 
 _TOKEN_IDS = range(1_000, 30_000)  # ordinary tokens in the vocabularies in use

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from yarl import URL
 
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
 
 _API_PATH = re.compile(r"(/v1(/completions|/chat/completions)?)?/*$")
 _MESSAGE_LENGTH = 300

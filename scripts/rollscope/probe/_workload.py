@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
 
 Prompt = str | list[int]
 

@@ -12,10 +12,10 @@ import pytest
 import torch
 import transformers
 
-from pipeline import attempt
-from prompt_files import mtimes, write_prompts
 from rollscope import RollscopeError
 from rollscope.text_table import TextTable, lookup
+from support.pipeline import attempt
+from support.prompt_files import mtimes, write_prompts
 
 torch.set_num_threads(1)  # for the reference outputs: more would spin against other tests
 

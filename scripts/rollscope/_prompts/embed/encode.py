@@ -7,8 +7,8 @@ from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from rollscope import _atomic, _layout
-from rollscope._errors import RollscopeError
+from rollscope._base import atomic, layout
+from rollscope._base.errors import RollscopeError
 from rollscope._prompts.embed import extra, interrupt, recipe
 from rollscope._prompts.embed.index import text_chunks, write_index
 from rollscope._prompts.embed.shards import Shards
@@ -19,8 +19,8 @@ _SECONDS_BETWEEN_LOGGED_UPDATES = 10
 
 def write_text_table(settings: Mapping[str, Any], threads: int) -> None:
     extra.require()
-    for partial in Path(_layout.TEXT_TABLE).rglob(f".*{_atomic.PARTIAL_SUFFIX}"):
-        _atomic.remove(partial)
+    for partial in Path(layout.TEXT_TABLE).rglob(f".*{atomic.PARTIAL_SUFFIX}"):
+        atomic.remove(partial)
     plan = recipe.from_settings(settings)
     shards = Shards(plan.folder)
     names = [hash_of(text) for texts in text_chunks() for text in texts]
@@ -73,7 +73,7 @@ def _new_batches(encoded: Container[str], size: int) -> Iterator[list[str]]:
 
 
 def _check_space(needed: int) -> None:
-    folder = Path(_layout.TEXT_TABLE)
+    folder = Path(layout.TEXT_TABLE)
     folder.mkdir(exist_ok=True)
     if needed > (free := shutil.disk_usage(folder).free):
         raise RollscopeError(

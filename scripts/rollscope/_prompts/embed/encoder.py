@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import transformers
 
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
 from rollscope._prompts.embed.recipe import ENCODER_CLASSES, Recipe
 
 

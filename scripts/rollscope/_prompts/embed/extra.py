@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
 
 ADVICE = "text_table needs the extra `embed`. In Rollscope's folder, run: pip install '.[embed]'"
 

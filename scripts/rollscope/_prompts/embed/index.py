@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rollscope import _atomic, _layout
+from rollscope._base import atomic, layout
 from rollscope._prompts.embed.recipe import Recipe
 from rollscope._prompts.embed.shards import Entry
 from rollscope._prompts.text import hash_of
@@ -25,16 +25,16 @@ _SCHEMA = pa.schema(
 )
 
 
-def text_chunks(path: str | Path = _layout.PROMPTS) -> Iterator[list[str]]:
+def text_chunks(path: str | Path = layout.PROMPTS) -> Iterator[list[str]]:
     with pq.ParquetFile(path, pre_buffer=False) as file:
         for batch in file.iter_batches(_TEXTS_AT_ONCE, columns=["text"]):
             yield batch["text"].to_pylist()
 
 
 def write_index(recipe: Recipe, entries: Mapping[str, Entry], patterns: list[str]) -> None:
-    index = Path(_layout.TEXT_TABLE, _layout.TEXT_INDEX)
+    index = Path(layout.TEXT_TABLE, layout.TEXT_INDEX)
     schema = _SCHEMA.with_metadata({"recipe": json.dumps(asdict(recipe)), "patterns": json.dumps(patterns)})
-    with _atomic.replacing(index) as partial, pq.ParquetWriter(partial, schema) as writer:
+    with atomic.replacing(index) as partial, pq.ParquetWriter(partial, schema) as writer:
         for texts in text_chunks():
             rows = [_row(text, entries[hash_of(text)], recipe.length) for text in texts]
             writer.write_table(pa.Table.from_pylist(rows, schema))

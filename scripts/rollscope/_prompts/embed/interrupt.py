@@ -4,7 +4,7 @@ import signal
 import threading
 from types import FrameType
 
-from rollscope._errors import RollscopeError
+from rollscope._base.errors import RollscopeError
 
 _interrupted = threading.Event()
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from rollscope import _atomic, _layout
-from rollscope._errors import RollscopeError
+from rollscope._base import atomic, layout
+from rollscope._base.errors import RollscopeError
 from rollscope._prompts.embed import extra
 from rollscope._workflow.stamps import digest
 
@@ -34,7 +34,7 @@ class Recipe:
         return text_count * self.length * self.hidden_size * _BFLOAT16_BYTES
 
     def save(self) -> None:
-        _atomic.write_json(Path(_layout.TEXT_TABLE, self.folder, _RECIPE_FILE), asdict(self), indent=1)
+        atomic.write_json(Path(layout.TEXT_TABLE, self.folder, _RECIPE_FILE), asdict(self), indent=1)
 
 
 class _Config(msgspec.Struct):
@@ -48,10 +48,10 @@ def from_settings(settings: Mapping[str, Any]) -> Recipe:
     dtype, length = settings["text_encoder_dtype"], int(settings["text_length"])
     folder = digest(_version(encoder), _version(tokenizer), dtype, length)
 
-    saved = Path(_layout.TEXT_TABLE, folder, _RECIPE_FILE)
+    saved = Path(layout.TEXT_TABLE, folder, _RECIPE_FILE)
     if saved.exists():
         # An id keeps its first revision, or a later one's tensors would be mixed in.
-        return Recipe(**_atomic.read_json(saved) | {"encoder": encoder, "tokenizer": tokenizer})
+        return Recipe(**atomic.read_json(saved) | {"encoder": encoder, "tokenizer": tokenizer})
     config_path, revision = _config_file(encoder, settings["run_dir"])
     try:
         config = msgspec.json.decode(config_path.read_bytes(), type=_Config)

@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from rollscope import _atomic, _layout
-from rollscope._errors import RollscopeError
+from rollscope._base import atomic, layout
+from rollscope._base.errors import RollscopeError
+from rollscope._base.sql import Resources
 from rollscope._prompts.convert import convert
 from rollscope._prompts.counts import counts_line
 from rollscope._prompts.embed import extra, interrupt, recipe
@@ -15,7 +16,6 @@ from rollscope._prompts.embed.index import text_chunks
 from rollscope._prompts.embed.shards import Shards
 from rollscope._prompts.table import write_table
 from rollscope._prompts.text import hash_of
-from rollscope._sql import Allowance
 from rollscope._workflow import needs
 from rollscope._workflow.run import Run
 
@@ -58,15 +58,15 @@ def _list_texts(run: Run) -> None:
     plan = recipe.from_settings(run.settings)
     encoded = Shards(plan.folder).entries
     text_count = new_count = 0
-    with tempfile.TemporaryDirectory(dir=_layout.SPILL) as scratch:
-        table, facts = _layout.PROMPTS, run.prompt_facts
+    with tempfile.TemporaryDirectory(dir=layout.SPILL) as scratch:
+        table, facts = layout.PROMPTS, run.prompt_facts
         if not (Path(table).exists() and Path(facts).exists()):
             table, facts = _scratch_table(run, scratch)
         for text in (text for texts in text_chunks(table) for text in texts):
             is_new = hash_of(text) not in encoded
             print(f"{'new' if is_new else 'stored':<9} {text!r}")
             text_count, new_count = text_count + 1, new_count + is_new
-        print(counts_line(_atomic.read_json(facts)["summary"]))
+        print(counts_line(atomic.read_json(facts)["summary"]))
     print(f"To encode {new_count:,} new of {text_count:,} texts: {describe_size(plan, text_count)}")
     print("" if extra.is_installed() else extra.ADVICE, flush=True)
 
@@ -78,5 +78,5 @@ def _scratch_table(run: Run, scratch: str) -> tuple[str, str]:
     for file, *outputs in zip(run.prompt_files.values(), strings, problems, strict=True):
         convert(file, run.settings, *outputs)
     table, facts = f"{scratch}/table.parquet", f"{scratch}/facts.json"
-    write_table(run, strings, problems, table, facts, Allowance(1, needs.of_prompts(run).memory_mb))
+    write_table(run, strings, problems, table, facts, Resources(1, needs.of_prompts(run).memory_mb))
     return table, facts

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rollscope import _atomic, _layout
+from rollscope._base import atomic, layout
 from rollscope._prompts.embed import extra
 from rollscope._workflow.stamps import digest
 
@@ -21,14 +21,14 @@ class Shards:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self.entries: dict[str, Entry] = {}  # by the tensor's name
-        for path in sorted(Path(_layout.TEXT_TABLE, folder).glob("*.safetensors")):
+        for path in sorted(Path(layout.TEXT_TABLE, folder).glob("*.safetensors")):
             self._note(path.name, _token_counts(path))
 
     def add(self, tensors: Mapping[str, Any], tokens: Mapping[str, int]) -> None:
         from safetensors.torch import save
 
         name = f"{digest(sorted(tensors))}.safetensors"
-        with _atomic.replacing(Path(_layout.TEXT_TABLE, self._folder, name)) as partial:
+        with atomic.replacing(Path(layout.TEXT_TABLE, self._folder, name)) as partial:
             # Not save_file: a full disk is then an OSError, and the file's mode follows the umask.
             partial.write_bytes(save(dict(tensors), {"tokens": json.dumps(tokens)}))
         self._note(name, tokens)

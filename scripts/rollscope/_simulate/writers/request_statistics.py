@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
-from rollscope._atomic import replacing
+from rollscope._base.atomic import replacing
 from rollscope._simulate.layout import Layout
 from rollscope._simulate.scenario import Scenario
 from rollscope._simulate.truth import Iteration, Request

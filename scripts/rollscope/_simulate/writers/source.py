@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from rollscope._atomic import replacing
+from rollscope._base.atomic import replacing
 from rollscope._simulate.layout import Layout
 from rollscope._simulate.scenario import Scenario
 from rollscope._simulate.truth import Iteration

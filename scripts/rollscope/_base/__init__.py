@@ -1,0 +1,1 @@
+"""What every layer uses: paths, settings, errors, words, SQL access and atomic writes."""

@@ -1,1 +1,0 @@
-"""One module per input format, each with `read(piece, context)`: see `_convert.reading`."""

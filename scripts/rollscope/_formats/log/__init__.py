@@ -1,0 +1,24 @@
+"""The parts of the reader of the driver's log, in the order that they work.
+
+`blocks` reads runs of whole lines, and `layout` finds the dates and line ends in one. `trajectories`
+(through `messages` and `values`) and `markers` turn it into `rows`, whose dates `clock` makes ticks.
+
+Logs are gigabytes long, so each step works on all the records of a block at once, with arrays of byte
+positions (`text`). Regular expressions with captures are several times slower, in any engine.
+"""
+
+from rollscope._formats.log.reader import read
+from rollscope._formats.reading.contract import Format
+
+FORMAT = Format(
+    name="log",
+    glob_setting="log_glob",
+    noun="log",
+    read=read,
+    recognises=lambda head: not head.lstrip().startswith(b"{"),
+    side="agent",
+    precedence=40,
+    iteration_from="markers",
+    growth="appended",
+    has_dates=True,
+)

@@ -1,0 +1,65 @@
+"""Tell a restart from interleaving when an iteration's number comes up again in a steps file.
+
+A number starts a new episode when a trajectory of it begins after all its earlier lines have ended and, in
+between, a line of another number both started and ended, or RESTART_GAP_S passed. "Earlier" is by time, not
+by place in the file.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rollscope._formats.reading.records import TICKS
+
+# The processes of one rollout may write their steps in turn. A restart takes longer than this.
+RESTART_GAP_S = 120
+
+_Floats = NDArray[np.float64]
+
+
+class Episodes:
+    def __init__(self, tables: Iterable[pa.Table]) -> None:
+        """`tables` are all the steps of a piece."""
+        lines = np.concatenate([np.empty((4, 0)), *map(_extents, tables)], axis=1)
+        lines = lines[:, ~np.isnan(lines).any(axis=0)]
+        self._restarts = _restarts(*lines[:, np.argsort(lines[1])])
+        self._latest: dict[int, int] = {}
+
+    def of(self, table: pa.Table) -> pa.Array:
+        """Each row's episode. A line with no tick goes with the last line of its number above it."""
+        iterations, starts, _, _ = _extents(table)
+        episodes = np.zeros(table.num_rows, dtype=np.int64)
+        for iteration, restarts in self._restarts.items():
+            for row in np.flatnonzero(iterations == iteration):
+                if not np.isnan(starts[row]):
+                    self._latest[iteration] = int(restarts.searchsorted(starts[row], side="right"))
+                episodes[row] = self._latest.get(iteration, 0)
+        return pa.array(episodes, mask=np.isnan(iterations))
+
+
+def _extents(table: pa.Table) -> _Floats:
+    """Four rows: each line's iteration, first tick, last tick and step, or NaN."""
+    ticks = np.array([table[name].to_numpy() for name in TICKS])
+    ticks[ticks == 0] = np.nan
+    iterations, steps = table["iteration"].to_numpy(), table["step"].to_numpy()
+    return np.array([iterations, np.fmin.reduce(ticks), np.fmax.reduce(ticks), steps])
+
+
+def _restarts(iterations: _Floats, starts: _Floats, ends: _Floats, steps: _Floats) -> dict[int, _Floats]:
+    """When each number came back, for lines in order of start."""
+    # A line that has no length can't show a restart: it would fit in the gap beside itself.
+    has_length = ends > starts
+    other_starts = starts[has_length]
+    first_end_from = np.minimum.accumulate(np.append(ends[has_length], np.inf)[::-1])[::-1]
+    by_number = np.argsort(iterations, kind="stable")
+    restarts = {}
+    for rows in np.split(by_number, np.flatnonzero(np.diff(iterations[by_number])) + 1):
+        all_ended, next_starts = np.maximum.accumulate(ends[rows])[:-1], starts[rows][1:]
+        is_restart = first_end_from[other_starts.searchsorted(all_ended)] <= next_starts
+        is_restart |= next_starts - all_ended >= RESTART_GAP_S
+        is_restart &= steps[rows][1:] == steps[rows].min(initial=np.inf)  # a later step only resumes
+        if is_restart.any():
+            restarts[int(iterations[rows[0]])] = next_starts[is_restart]
+    return restarts

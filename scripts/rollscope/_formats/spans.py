@@ -1,0 +1,179 @@
+"""*traces.json: stock vLLM's OpenTelemetry spans, as the collector's file exporter writes them."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from rollscope._formats.reading import json_document, json_lines, values
+from rollscope._formats.reading.contract import Context, Format, Piece
+from rollscope._formats.reading.values import Length, Salvage, Seconds, Text, Tick
+
+_Object = dict[str, Any]
+
+_ROWS_PER_TABLE = 20_000
+_UNNAMED_SERVICE = "unknown_service"  # OpenTelemetry's own default
+_OTHER_SIGNALS = frozenset({"resourceMetrics", "resourceLogs"})
+_INT64 = re.compile(r"-?\d{1,19}")  # OTLP writes these as text
+_INDENTED_DOCUMENT = re.compile(rb'\s*\{[ \t\r]*\n\s*"')
+
+
+class _Export(msgspec.Struct, rename="camel"):
+    resource_spans: list[Any]
+
+
+_DECODER = msgspec.json.Decoder(_Export)
+
+
+class _Measures(msgspec.Struct, gc=False):
+    """Named as the attributes are, after their last dot."""
+
+    time_in_queue: Seconds = None
+    time_in_model_prefill: Seconds = None
+    time_to_first_token: Seconds = None
+    e2e: Seconds = None
+    prompt_tokens: Length = None
+    completion_tokens: Length = None
+
+
+_MEASURE_OF_ATTRIBUTE = {
+    f"gen_ai.{'usage' if name.endswith('tokens') else 'latency'}.{name}": name
+    for name in _Measures.__struct_fields__
+}
+
+
+class _Request(msgspec.Struct, gc=False):
+    raw_id: str
+    engine_name: str
+    add_tick: float | None
+    schedule_tick: float | None
+    prefill_done_tick: float | None
+    finish_tick: float | None
+    prompt_len: int | None
+    output_len: int | None
+
+
+def read(piece: Piece, context: Context) -> Iterator[pa.Table]:
+    salvage = Salvage(context.problems, piece.name)
+    requests = (request for export in _exports(piece, context) for request in _requests(export, salvage))
+    for batch in values.batches(requests, _ROWS_PER_TABLE):
+        yield values.table(kind="engine", **values.attributes(batch, *_Request.__struct_fields__))
+
+
+def _exports(piece: Piece, context: Context) -> Iterable[_Export]:
+    with pa.input_stream(piece.path) as stream:
+        head = stream.read(100).removeprefix(codecs.BOM_UTF8)
+    if not _INDENTED_DOCUMENT.match(head):
+        return json_lines.objects(piece, context.problems, _DECODER, _salvaged)
+    # One document can't be read in pieces: the last piece stands for all of it.
+    return [json_document.read(piece.path, _DECODER, _salvaged)] if json_lines.reaches_end(piece) else []
+
+
+def _salvaged(export: _Object) -> _Export:
+    if isinstance(export.get("resourceSpans"), list):
+        return _Export(export["resourceSpans"])
+    if _OTHER_SIGNALS & export.keys():
+        return _Export([])
+    raise json_document.MalformedError("has no `resourceSpans` list, as OTLP JSON has")
+
+
+def _requests(export: _Export, salvage: Salvage) -> Iterator[_Request]:
+    for resource in _objects(export.resource_spans, "resourceSpans", salvage):
+        service = _attributes(resource.get("resource")).get("service.name")
+        engine = salvage.value("service.name", Text, _unwrapped(service)) or _UNNAMED_SERVICE
+        for scope in _objects(resource.get("scopeSpans"), "scopeSpans", salvage):
+            for span in _objects(scope.get("spans"), "spans", salvage):
+                if span.get("name") == "llm_request" and (request := _request(span, engine, salvage)):
+                    yield request
+
+
+def _objects(children: object, key: str, salvage: Salvage) -> Iterator[_Object]:
+    if children is not None and not isinstance(children, list):
+        salvage.skip(f"`{key}` is not a list", children)
+        return
+    for child in children or []:
+        if isinstance(child, dict):
+            yield child
+        else:
+            salvage.skip(f"An entry of `{key}` is not an object", child)
+
+
+def _attributes(owner: object) -> _Object:
+    pairs = owner.get("attributes") if isinstance(owner, dict) else None
+    return {
+        pair["key"]: pair.get("value")
+        for pair in (pairs if isinstance(pairs, list) else [])
+        if isinstance(pair, dict) and isinstance(pair.get("key"), str)
+    }
+
+
+def _unwrapped(value: object) -> object:
+    """An attribute's value is wrapped in an object, whose one key names its type."""
+    if not isinstance(value, dict):
+        return value
+    return _integer(value["intValue"]) if "intValue" in value else next(iter(value.values()), None)
+
+
+def _integer(value: object) -> object:
+    return int(value) if isinstance(value, str) and _INT64.fullmatch(value) else value
+
+
+def _request(span: _Object, engine: str, salvage: Salvage) -> _Request | None:
+    attributes = _attributes(span)
+    request_id = salvage.value("gen_ai.request.id", Text, _unwrapped(attributes.get("gen_ai.request.id")))
+    if not request_id:
+        salvage.skip("An llm_request span has no gen_ai.request.id", span.get("spanId"))
+        return None
+    fields = {name: _unwrapped(attributes.get(key)) for key, name in _MEASURE_OF_ATTRIBUTE.items()}
+    try:
+        measures = msgspec.convert(fields, _Measures)
+    except (msgspec.ValidationError, UnicodeError):
+        measures = salvage.record(_Measures, fields)
+    add = _start(span, salvage)
+    return _Request(
+        raw_id=request_id,
+        engine_name=engine,
+        add_tick=add,
+        schedule_tick=_schedule(add, measures),
+        prefill_done_tick=_after(add, measures.time_to_first_token),
+        finish_tick=_after(add, measures.e2e),
+        prompt_len=measures.prompt_tokens,
+        output_len=measures.completion_tokens,
+    )
+
+
+def _start(span: _Object, salvage: Salvage) -> float | None:
+    start = _integer(span.get("startTimeUnixNano"))
+    if isinstance(start, int | float) and not isinstance(start, bool) and abs(start) < 2**64:
+        start /= 10**9
+    tick: float | None = salvage.value("A span's start", Tick, start)
+    return tick or None
+
+
+def _schedule(add: float | None, measures: _Measures) -> float | None:
+    """Counted back from the first token, so that time in the front end is queueing and not prefill."""
+    first_token, prefill = measures.time_to_first_token, measures.time_in_model_prefill
+    if first_token is not None and prefill is not None and prefill <= first_token:
+        return _after(add, first_token - prefill)
+    queue = measures.time_in_queue
+    # A tick after the first token would be taken for a preemption.
+    return None if queue is None or (first_token is not None and queue > first_token) else _after(add, queue)
+
+
+def _after(tick: float | None, seconds: float | None) -> float | None:
+    return None if tick is None or seconds is None else tick + seconds
+
+
+FORMAT = Format(
+    name="spans",
+    glob_setting="spans_glob",
+    noun="span file",
+    read=read,
+    recognises=lambda head: b'"resourceSpans"' in head,
+    side="engine",
+    precedence=10,
+    growth="appended",
+)

@@ -1,0 +1,1 @@
+"""What tests share: ways to run the product, hand-made runs, and real components."""

@@ -1,0 +1,47 @@
+"""Run one reader on one file."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from rollscope._base.problems import ProblemLog
+from rollscope._formats import formats
+from rollscope._formats.reading.contract import Context, Piece
+from rollscope._formats.reading.records import SCHEMA, padded, typed
+
+
+@dataclass
+class Result:
+    rows: list  # without their NULLs
+    problems: list
+
+    @property
+    def counts(self):
+        return dict(sum((Counter({row["kind"]: row["count"]}) for row in self.problems), Counter()))
+
+    @property
+    def messages(self):
+        return " ".join(row["message"] for row in self.problems)
+
+    def column(self, name):
+        return [row.get(name) for row in self.rows]
+
+
+def tables(source, path, problems, start=0, stop=None, timezone=None):
+    reader = formats()[source]
+    return reader.read(Piece(source, str(path), path.name, start, stop), Context(problems, timezone))
+
+
+def read(source, path, content=None, **options):
+    """Writes `content` to `path` first, if it is given."""
+    if content is not None:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    problems = ProblemLog()
+    rows = [
+        {name: value for name, value in row.items() if value is not None}
+        for table in tables(source, path, problems, **options)
+        for row in padded(typed(table), SCHEMA.names).to_pylist()
+    ]
+    for problem in problems.rows():
+        assert problem["file"] == path.name
+        (problem["example"] + problem["message"]).encode()  # must be writable as UTF-8
+    return Result(rows, problems.rows())
