@@ -1,14 +1,18 @@
 $schema: https://json-schema.org/draft/2020-12/schema
 title: Rollscope settings
-description: config.yaml has each setting's default and meaning.
+description: config.yaml lists the settings, each with its default and meaning.
 type: object
-additionalProperties: false
 
 $defs:
   path: { type: [string, "null"], minLength: 1 }
   ratio: { type: number, exclusiveMinimum: 1 }
   share: { type: number, exclusiveMinimum: 0, maximum: 1 }
   globs: { type: [string, array, "null"], items: { type: string } }
+
+patternProperties:
+  _ratio$: { $ref: "#/$defs/ratio" }
+  _share$: { $ref: "#/$defs/share" }
+  _glob$: { $ref: "#/$defs/globs" }
 
 properties:
   run_dir: { $ref: "#/$defs/path" }
@@ -17,25 +21,6 @@ properties:
   strict: { type: boolean }
   log_timezone: { type: [string, integer, "null"] }
   combined_iterations: { type: [integer, string, array, "null"], items: { type: [integer, string] } }
-
-  slow_engine_ratio: { $ref: "#/$defs/ratio" }
-  load_imbalance_ratio: { $ref: "#/$defs/ratio" }
-  load_imbalance_queue_share: { $ref: "#/$defs/share" }
-  queue_bound_share: { $ref: "#/$defs/share" }
-  env_bound_share: { $ref: "#/$defs/share" }
-  router_wait_share: { $ref: "#/$defs/share" }
-  preemption_share: { $ref: "#/$defs/share" }
-  cache_miss_ratio: { $ref: "#/$defs/ratio" }
-  long_tail_waiting_share: { $ref: "#/$defs/share" }
-  length_cap_share: { $ref: "#/$defs/share" }
-  regression_ratio: { $ref: "#/$defs/ratio" }
-
-  app_stats_glob: { $ref: "#/$defs/globs" }
-  vllm_schedule_glob: { $ref: "#/$defs/globs" }
-  request_statistics_glob: { $ref: "#/$defs/globs" }
-  log_glob: { $ref: "#/$defs/globs" }
-  spans_glob: { $ref: "#/$defs/globs" }
-  steps_glob: { $ref: "#/$defs/globs" }
 
   prompts: { $ref: "#/$defs/globs" }
   prompt_field: { type: string, minLength: 1 }

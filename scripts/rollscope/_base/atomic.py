@@ -1,12 +1,13 @@
 """Write files so that a kill or a full disk never leaves half of one under its name."""
 
-import json
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -38,8 +39,10 @@ def write_text(path: str | Path, text: str) -> None:
 
 
 def write_json(path: str | Path, value: object, indent: int | None = None) -> None:
-    write_text(path, json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent) + "\n")
+    text = msgspec.json.encode(value)
+    with replacing(path) as partial:
+        partial.write_bytes((msgspec.json.format(text, indent=indent) if indent else text) + b"\n")
 
 
 def read_json(path: str | Path) -> Any:
-    return json.loads(Path(path).read_bytes())
+    return msgspec.json.decode(Path(path).read_bytes())

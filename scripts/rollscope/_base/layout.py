@@ -3,6 +3,8 @@
 An iteration's `key` is its number, with `_attempt_<n>` added from the second attempt on.
 """
 
+import math
+
 KEY_PATTERN = r"\d+(_attempt_\d+)?"
 UNPLACED = "unplaced"  # the key of the requests that belong to no iteration
 
@@ -36,14 +38,20 @@ LOCK = f"{WORK}/lock"
 JOBS_LOCK = f"{WORK}/jobs.lock"
 SNAPSHOT = f"{WORK}/run.json"
 SPILL = f"{WORK}/spill"
-SETTING = WORK + "/settings/{name}.json"
-CONVERTED = WORK + "/converted/{batch}.json"
-CONVERTED_PARTS = WORK + "/converted/{batch}"
+STAMP = WORK + "/stamps/{stamp}"
+RECEIPT = WORK + "/{stage}/{shard}.json"
+SHARD_SUMMARY = WORK + "/join/{shard}.summary"
+PART = WORK + "/converted/{}.parquet"
+RECORD_GROUPS = WORK + "/converted/{}.groups.parquet"
+LINE_HASHES = WORK + "/converted/{}.lines.npy"
 CATALOG = WORK + "/catalog/{digest}.json"
 PLACEMENT = WORK + "/catalog/{digest}.parquet"
 STATISTICS = f"{WORK}/statistics.json"
 VERDICTS = f"{WORK}/verdicts.json"
 NOTHING_LOST = f"{WORK}/nothing_lost"
+GROWING_CSV = f"{WORK}/enhanced/whole.csv"
+GROWING_CSV_PARTS = f"{WORK}/enhanced/parts.json"
+LOG = WORK + "/logs/{job}.log"
 
 PROMPT_WORK = f"{WORK}/prompts"
 PROMPT_STRINGS = PROMPT_WORK + "/files/{file}.parquet"
@@ -53,7 +61,6 @@ PROMPT_COST_FACTS = f"{PROMPT_WORK}/costs.json"
 PROMPTS_ALONE = f"{PROMPT_WORK}/alone"
 
 ITERATION_WORK = WORK + "/iterations/{key}"
-STAMP = f"{ITERATION_WORK}/stamp.json"
 TIMELINE = f"{ITERATION_WORK}/timeline.parquet"
 ENGINE_LOAD = f"{ITERATION_WORK}/engine_load.parquet"
 MEASURES = f"{ITERATION_WORK}/measures.arrows"
@@ -70,3 +77,7 @@ def numbers_of(key: str) -> tuple[int, int]:
     """The iteration and the attempt."""
     iteration, _, attempt = key.partition("_attempt_")
     return int(iteration), int(attempt or 1)
+
+
+def order_of(key: str) -> tuple[float, int]:
+    return (math.inf, 0) if key == UNPLACED else numbers_of(key)

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ def resolve(overrides: Mapping[str, Any]) -> Settings:
         for name, value in overrides.items()
     }
     _check(given, "--config")
-    defaults = _read(pipeline_files.DEFAULT_SETTINGS)
+    defaults = _packaged(pipeline_files.DEFAULT_SETTINGS)
     run_dir = Path(given.get("run_dir") or defaults["run_dir"] or pipeline_files.ROOT / "example")
     run_dir = run_dir.expanduser().resolve()
     if not run_dir.is_dir():
@@ -68,6 +69,11 @@ def picked_ranges(setting: int | str | list[int | str] | None) -> list[range] | 
     return ranges
 
 
+@cache
+def _packaged(path: Path) -> Settings:
+    return dict(yaml.safe_load(path.read_bytes()))
+
+
 def _read(path: Path) -> Settings:
     try:
         settings = yaml.safe_load(path.read_bytes()) or {}
@@ -80,10 +86,10 @@ def _read(path: Path) -> Settings:
 
 
 def _check(settings: Settings, origin: str) -> None:
-    schema = yaml.safe_load((pipeline_files.SCHEMAS / "config.schema.yaml").read_bytes())
+    schema, names = _packaged(pipeline_files.SCHEMAS / "config.schema.yaml"), _packaged(pipeline_files.DEFAULT_SETTINGS)
     for name, value in settings.items():
-        if name not in schema["properties"]:
-            similar = difflib.get_close_matches(str(name), schema["properties"], n=1)
+        if name not in names:
+            similar = difflib.get_close_matches(str(name), names, n=1)
             advice = f"Did you mean {similar[0]}?" if similar else f"See {pipeline_files.DEFAULT_SETTINGS}."
             raise RollscopeError(f"{origin}: there is no setting {name}. {advice}")
         if name in ("run_dir", "out_dir") and isinstance(value, int | float):

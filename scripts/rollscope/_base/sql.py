@@ -90,8 +90,8 @@ class Database:
         table = PurePosixPath(name).name
         self._run(f"CREATE OR REPLACE TEMP TABLE {table} AS\n{text(name)}", parameters)
 
-    def view(self, name: str) -> None:
-        self._run(f"CREATE OR REPLACE TEMP VIEW {PurePosixPath(name).name} AS\n{text(name)}")
+    def view(self, name: str, called: str | None = None) -> None:
+        self._run(f"CREATE OR REPLACE TEMP VIEW {called or PurePosixPath(name).name} AS\n{text(name)}")
 
     def execute(self, name: str, /, **parameters: object) -> None:
         self._run(text(name), parameters)

@@ -1,7 +1,7 @@
-"""Decide which episodes tell of the same attempt at an iteration.
+"""Decide which passages tell of the same attempt at an iteration.
 
-An episode is one file's account of one iteration number: an app_stats file, a segment of a log, or
-the lines of a steps file with that number.
+A passage is one file's account of one iteration number: a whole file, a segment of a log, or the records of
+a file that state that number.
 """
 
 import math
@@ -14,15 +14,16 @@ from rollscope._formats.reading.restarts import RESTART_GAP_S
 
 
 @dataclass(frozen=True)
-class Episode:
-    episode_no: int
+class Passage:
+    passage_no: int
     source: str
+    iteration_from: str | None
     file: str
     iteration: int
     start: int  # its place in its file
-    first_tick: float | None  # of the trajectories that it won
+    first_tick: float | None  # of the trajectories that it owns
     last_tick: float | None
-    winners: dict[int, int]  # how many of its trajectories each episode won
+    owners: dict[int, int]  # how many of its trajectories each passage owns
 
     @property
     def begins(self) -> float:
@@ -33,66 +34,67 @@ class Episode:
         return -math.inf if self.last_tick is None else self.last_tick
 
 
-def iteration_keys(episodes: Sequence[Episode]) -> dict[int, str]:
-    """The iteration of each episode that has one, by episode_no."""
-    leaders = _leaders(episodes)
-    by_number: defaultdict[int, list[Episode]] = defaultdict(list)
-    for episode in episodes:
-        if episode.episode_no in episode.winners and episode.episode_no not in leaders:
-            by_number[_number(episode, episodes, leaders)].append(episode)
+def iteration_keys(passages: Sequence[Passage]) -> dict[int, str]:
+    """The iteration of each passage that has one, by passage_no."""
+    leaders = _leaders(passages)
+    by_number: defaultdict[int, list[Passage]] = defaultdict(list)
+    for passage in passages:
+        if passage.passage_no in passage.owners and passage.passage_no not in leaders:
+            by_number[_number(passage, passages, leaders)].append(passage)
 
     keys = {}
     for number, candidates in by_number.items():
-        attempts: list[list[Episode]] = []
-        for episode in sorted(candidates, key=lambda episode: (episode.begins, episode.episode_no)):
-            if not attempts or not any(_continues(earlier, episode, episodes) for earlier in attempts[-1]):
+        attempts: list[list[Passage]] = []
+        for passage in sorted(candidates, key=lambda passage: (passage.begins, passage.passage_no)):
+            if not attempts or not any(_continues(earlier, passage, passages) for earlier in attempts[-1]):
                 attempts.append([])
-            attempts[-1].append(episode)
-            keys[episode.episode_no] = layout.key_of(number, len(attempts))
+            attempts[-1].append(passage)
+            keys[passage.passage_no] = layout.key_of(number, len(attempts))
 
-    for episode_no, leader in leaders.items():
-        while leader.episode_no in leaders:
-            leader = leaders[leader.episode_no]
-        keys[episode_no] = keys[leader.episode_no]
+    for passage_no, leader in leaders.items():
+        while leader.passage_no in leaders:
+            leader = leaders[leader.passage_no]
+        keys[passage_no] = keys[leader.passage_no]
     return keys
 
 
-def _leaders(episodes: Sequence[Episode]) -> dict[int, Episode]:
-    """An episode follows that of a better source which has most of its trajectories."""
-    by_no = {episode.episode_no: episode for episode in episodes}
+def _leaders(passages: Sequence[Passage]) -> dict[int, Passage]:
+    """A passage follows that of a better source which has most of its trajectories."""
+    by_no = {passage.passage_no: passage for passage in passages}
     return {
-        episode.episode_no: by_no[winner_no]
-        for episode in episodes
-        for winner_no, won in episode.winners.items()
-        if by_no[winner_no].source != episode.source and 2 * won > sum(episode.winners.values())
+        passage.passage_no: by_no[owner_no]
+        for passage in passages
+        for owner_no, owned in passage.owners.items()
+        if by_no[owner_no].source != passage.source and 2 * owned > sum(passage.owners.values())
     }
 
 
-def _number(episode: Episode, episodes: Sequence[Episode], leaders: dict[int, Episode]) -> int:
-    """app_stats may count from 0 where the log counts from 1: keep to the count that has won nearby."""
-    if episode.source == "app_stats" or not leaders:
-        return episode.iteration
-    neighbours = [other for other in episodes if other.file == episode.file and other.episode_no in leaders]
+def _number(passage: Passage, passages: Sequence[Passage], leaders: dict[int, Passage]) -> int:
+    """One source may count from 0 and another from 1: keep to the count of the better source nearby."""
+    if passage.iteration_from == "file" or not leaders:
+        return passage.iteration
+    neighbours = [other for other in passages if other.file == passage.file and other.passage_no in leaders]
     if not neighbours:
-        return episode.iteration
+        return passage.iteration
     nearest = min(
-        neighbours, key=lambda other: (other.start > episode.start, abs(other.start - episode.start))
+        neighbours, key=lambda other: (other.start > passage.start, abs(other.start - passage.start))
     )
-    return max(0, episode.iteration + leaders[nearest.episode_no].iteration - nearest.iteration)
+    return max(0, passage.iteration + leaders[nearest.passage_no].iteration - nearest.iteration)
 
 
-def _continues(earlier: Episode, later: Episode, episodes: Sequence[Episode]) -> bool:
-    if earlier.episode_no in later.winners or later.episode_no in earlier.winners:
+def _continues(earlier: Passage, later: Passage, passages: Sequence[Passage]) -> bool:
+    if earlier.passage_no in later.owners or later.passage_no in earlier.owners:
         return True
-    if earlier.source == later.source == "app_stats":
+    stated_by = later.iteration_from if earlier.source == later.source else None
+    if stated_by == "file":
         return False
     if later.begins <= earlier.ends:
         return True
     return (
-        earlier.source == later.source == "steps"
+        stated_by == "record"
         and (later.first_tick is None or later.begins - earlier.ends < RESTART_GAP_S)
         and not any(
             other.iteration != later.iteration and earlier.ends <= other.begins <= other.ends <= later.begins
-            for other in episodes
+            for other in passages
         )
     )

@@ -1,22 +1,19 @@
-"""The catalog job, and the catalog as later jobs read it."""
+"""The catalog: which iterations a run has, and a digest of each one's records."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
 
 from rollscope._base import atomic, layout, sql
-from rollscope._base.errors import RollscopeError
-from rollscope._base.problems import LOSSES, Problem, ProblemLog
+from rollscope._base.conversion import Conversion
+from rollscope._base.problems import Problem, ProblemLog
 from rollscope._catalog.placement import Placement, place
-from rollscope._workflow import housekeeping, stamps
-from rollscope._workflow.run import Run
-
-_CAUSES_SHOWN = 3
 
 
-@dataclass(frozen=True)
-class Catalog:
-    keys: list[str]  # in order, with UNPLACED last if there is any
+class Catalog(msgspec.Struct):
+    # By key, in order, with UNPLACED last if there is any: the rows of catalog/digests.sql.
+    iterations: dict[str, dict[str, Any]]
     marked_times: dict[str, dict[str, float]]  # by key: rollout_s and train_step_s, where a log has them
     file_counts: dict[str, int]  # by source
     record_count: int
@@ -28,57 +25,41 @@ class Catalog:
         return Catalog(**atomic.read_json(path))
 
     @property
+    def keys(self) -> list[str]:
+        return list(self.iterations)
+
+    @property
     def iteration_keys(self) -> list[str]:
-        return [key for key in self.keys if key != layout.UNPLACED]
+        return [key for key in self.iterations if key != layout.UNPLACED]
 
-    def expand(self, patterns: Iterable[str], with_unplaced: bool) -> list[str]:
-        keys = self.keys if with_unplaced else self.iteration_keys
-        return [pattern.format(key=key) for pattern in patterns for key in keys]
+    def paths(self, pattern: str) -> list[str]:
+        return [pattern.format(key=key) for key in self.iterations]
 
 
-def write_catalog(run: Run, converted: Iterable[str], resources: sql.Resources) -> None:
-    housekeeping.remove_earlier_conversions(run)
-    batches = [atomic.read_json(path) for path in converted]
+def make_catalog(
+    conversions: Sequence[Conversion],
+    file_counts: dict[str, int],
+    search_problems: Iterable[Problem],
+    placement_path: str,
+    resources: sql.Resources,
+) -> Catalog:
+    """Also writes the placement: which rows of which converted part each iteration has."""
     problems = ProblemLog()
-    problems.extend(run.problems)
-    problems.extend(problem for batch in batches for problem in batch["problems"])
-    parts = [part for batch in batches for part in batch["parts"]]
-    if not parts:
-        return _write_empty_catalog(run, problems)
-
-    with sql.database(resources) as db:
-        placement = place(db, parts)
-        if not placement.digests:
-            return _write_empty_catalog(run, problems)
-        db.export("catalog/row_numbers", run.placement, "FORMAT parquet, ROW_GROUP_SIZE 2048")
-
-    keys = sorted(placement.digests.keys() - {layout.UNPLACED}, key=layout.numbers_of)
-    keys += [layout.UNPLACED] if layout.UNPLACED in placement.digests else []
-    atomic.remove(Path(layout.COMBINED_TRACE))
-    housekeeping.remove_other_iterations(set(keys))
-    for key, digest in placement.digests.items():
-        stamps.renew(layout.STAMP.format(key=key), digest | {"code": run.code_digest})
-
-    catalog = Catalog(
-        keys=keys,
+    problems.extend([*search_problems, *(problem for each in conversions for problem in each.problems)])
+    if any(each.parts for each in conversions):
+        with sql.database(resources) as db:
+            placement = place(db, conversions, placement_path)
+    else:
+        placement = Placement({}, [])
+        atomic.write_text(placement_path, "")
+    return Catalog(
+        iterations={key: placement.iterations[key] for key in sorted(placement.iterations, key=layout.order_of)},
         marked_times=_marked_times(placement),
-        file_counts=run.file_counts,
-        record_count=sum(batch["records"] for batch in batches),
-        marker_count=placement.marker_count,
+        file_counts=file_counts,
+        record_count=sum(each.record_count for each in conversions),
+        marker_count=sum(len(each.markers) for each in conversions),
         problems=problems.rows(),
     )
-    atomic.write_json(run.catalog, asdict(catalog))
-    return None
-
-
-def _write_empty_catalog(run: Run, problems: ProblemLog) -> None:
-    """Prompts can be worked on before the first rollout. Sources that can't be read are still a fault."""
-    if not run.prompt_files or any(row["kind"] in LOSSES for row in problems.rows()):
-        raise _nothing_readable(run, problems)
-    atomic.remove(Path(layout.COMBINED_TRACE))
-    housekeeping.remove_other_iterations(())
-    atomic.write_text(run.placement, "")
-    atomic.write_json(run.catalog, asdict(Catalog([], {}, run.file_counts, 0, 0, problems.rows())))
 
 
 def _marked_times(placement: Placement) -> dict[str, dict[str, float]]:
@@ -88,13 +69,3 @@ def _marked_times(placement: Placement) -> dict[str, dict[str, float]]:
             if seconds is not None:
                 times.setdefault(key, {}).setdefault(name, seconds)
     return times
-
-
-def _nothing_readable(run: Run, problems: ProblemLog) -> RollscopeError:
-    causes = [f"{row['file']}: {row['message']}" for row in problems.rows() if row["kind"] in LOSSES]
-    if len(causes) > _CAUSES_SHOWN:
-        causes[_CAUSES_SHOWN:] = [f"and {len(causes) - _CAUSES_SHOWN:,} more"]
-    if not causes:
-        names = sorted({piece.name for batch in run.batches.values() for piece in batch.pieces})
-        causes = [f"Its {len(names):,} source file(s), such as {names[0]}, hold no record of one."]
-    return RollscopeError("\n  ".join([f"no request could be read from {run.settings['run_dir']}.", *causes]))

@@ -1,55 +1,96 @@
-"""Place every converted record in an iteration."""
+"""Place every converted record in an iteration.
 
+This works on the convert job's groups of records, of which there is about one for each trajectory and file.
+Single records are read only where a group can't be placed whole, or a time zone must be found.
+"""
+
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 import pyarrow as pa
 
 from rollscope._base import layout
+from rollscope._base.conversion import Conversion
 from rollscope._base.sql import Database, Row
-from rollscope._catalog.attempts import Episode, iteration_keys
+from rollscope._catalog.attempts import Passage, iteration_keys
 from rollscope._catalog.segments import Segment, log_segments
+from rollscope._formats import formats
 
-_SEGMENTS = pa.schema(
-    [("file", pa.string()), *((name, pa.int64()) for name in ("start", "stop", "iteration"))]
-)
+_TEXT, _INTEGER = pa.string(), pa.int64()
+_FILES = pa.schema({"source": _TEXT, "file": _TEXT, "side": _TEXT, "precedence": _INTEGER, "iteration_from": _TEXT})
+_SEGMENTS = pa.schema({"source": _TEXT, "file": _TEXT, "start": _INTEGER, "iteration": _INTEGER})
+_ZONE_SHIFTS = pa.schema({"file": _TEXT, "shift_s": pa.float64(), "is_confirmed": pa.bool_()})
 
 
 @dataclass(frozen=True)
 class Placement:
-    digests: dict[str, Row]  # by key
+    iterations: dict[str, Row]  # by key: the rows of catalog/digests.sql
     segments: list[tuple[str, Segment]]  # each with the key of its iteration
-    marker_count: int
 
 
-def place(db: Database, parts: list[str]) -> Placement:
-    """Leaves the table `placement` in `db`."""
+def place(db: Database, conversions: Sequence[Conversion], output: str) -> Placement:
+    """Also writes `output`, which tells each iteration's rows."""
+    segments = log_segments(marker for each in conversions for marker in each.markers)
+    _describe_files(db, conversions, segments)
+    db.attach("record_groups", [path for each in conversions for path in each.groups])
+    db.view("catalog/stated_groups")
+    db.create("catalog/passages")
+    db.create("catalog/trajectory_owners")
+    passages = [Passage(**row) for row in db.rows("catalog/passage_owners")]
+    key_of_passage = iteration_keys(passages)
+
+    keys = sorted(set(key_of_passage.values())) or [layout.key_of(0, 1)]
+    if key_of_passage:
+        numbers = {key: number for number, key in enumerate(keys)}
+        iterations = {"passage_no": [*key_of_passage], "iteration_no": [*map(numbers.get, key_of_passage.values())]}
+        db.store("passage_iterations", pa.table(iterations))
+        _place_in_iterations(db)
+    else:
+        db.create("catalog/unnumbered/placed")
+    db.export("catalog/placement", output, keys=keys, unplaced=layout.UNPLACED, part_path=layout.PART)
+
+    digests = {row.pop("iteration_no"): row for row in db.rows("catalog/digests")}
+    starts = {(each.file, each.start): key_of_passage.get(each.passage_no) for each in passages}
+    return Placement(
+        iterations={layout.UNPLACED if number is None else keys[number]: row for number, row in digests.items()},
+        segments=[(key, each) for each in segments if (key := starts.get((each.file, each.start)))],
+    )
+
+
+def _describe_files(db: Database, conversions: Sequence[Conversion], segments: Sequence[Segment]) -> None:
+    files = sorted({(each.source, file) for each in conversions for file in each.files})
+    rows = [vars(formats()[source]) | {"source": source, "file": file} for source, file in files]
+    db.register("source_files", pa.Table.from_pylist(rows, _FILES))
+    db.create("catalog/files")
+    not_empty = {(each.source, each.file, each.start): asdict(each) for each in segments}
+    db.store("segments", pa.Table.from_pylist([*not_empty.values()], _SEGMENTS))
+    if any(each.has_assumed_zone for each in conversions):
+        _attach_records(db, [path for each in conversions for path in each.parts])
+        db.create("catalog/zone_shifts")
+    else:
+        db.store("zone_shifts", _ZONE_SHIFTS.empty_table())
+
+
+def _place_in_iterations(db: Database) -> None:
+    db.create("catalog/groups_placed_by_file")
+    db.create("catalog/name_uses")
+    _match_uses(db, "catalog/named_groups")
+    db.create("catalog/groups_placed_by_name")
+    db.create("catalog/doubted_groups")
+    db.create("catalog/placed")
+    if parts := [layout.PART.format(row["part"]) for row in db.rows("catalog/doubted_parts")]:
+        _attach_records(db, parts)
+        _match_uses(db, "catalog/doubted_records")
+        db.create("catalog/records_placed_by_name")
+        db.view("catalog/records_placed_by_time")
+        db.execute("catalog/place_doubted")
+
+
+def _match_uses(db: Database, to_place: str) -> None:
+    db.view(to_place, called="to_place")
+    db.view("catalog/nearest_uses")
+
+
+def _attach_records(db: Database, parts: Sequence[str]) -> None:
     db.set_variable("parts", parts)
     db.view("catalog/records")
-    markers = db.rows("catalog/markers")
-    segments = log_segments(markers)
-    db.store("segments", pa.Table.from_pylist([asdict(segment) for segment in segments], _SEGMENTS))
-    db.create("catalog/segment_blocks")
-    db.create("catalog/zone_shifts")
-    db.view("catalog/stated")
-    db.create("catalog/claims")
-
-    episodes = [Episode(**row) for row in db.rows("catalog/episodes")]
-    keys = iteration_keys(episodes)
-    if keys:
-        db.store("episode_keys", pa.table({"episode_no": list(keys), "key": list(keys.values())}))
-        db.create("catalog/anchors")
-        db.create("join/engine_aliases")
-        db.view("catalog/followers")
-    db.view("catalog/placed" if keys else "catalog/unnumbered/placed")
-    db.create("catalog/placement")
-    if db.rows("catalog/any_outsider"):  # they cost two more passes over the run
-        db.create("catalog/outsiders")
-        db.create("catalog/strays", unplaced=layout.UNPLACED)
-        db.execute("catalog/place_outsiders")
-
-    segment_keys = {(e.file, e.start): keys[e.episode_no] for e in episodes if e.episode_no in keys}
-    return Placement(
-        digests={row.pop("key"): row for row in db.rows("catalog/digests")},
-        segments=[(segment_keys[s.file, s.start], s) for s in segments if (s.file, s.start) in segment_keys],
-        marker_count=len(markers),
-    )

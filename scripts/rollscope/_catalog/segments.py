@@ -3,30 +3,30 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
+from operator import itemgetter
 
 from rollscope._base.sql import Row
-
-_END_OF_FILE = 1 << 62
 
 
 @dataclass
 class Segment:
-    """The bytes of a log that belong to one iteration, and what its markers say of it."""
+    """The bytes of a log that belong to one iteration, up to the next segment, and what its markers say."""
 
+    source: str
     file: str
     start: int
-    stop: int
     iteration: int
     rollout_s: float | None = None
     train_step_s: float | None = None
 
 
 def log_segments(markers: Iterable[Row]) -> list[Segment]:
-    by_file = groupby(markers, key=lambda marker: marker["file"])
-    return [segment for file, own_markers in by_file for segment in _segments(file, own_markers)]
+    in_order = sorted(markers, key=itemgetter("source", "file", "position"))
+    by_file = groupby(in_order, key=itemgetter("source", "file"))
+    return [segment for (source, file), own in by_file for segment in _segments(source, file, own)]
 
 
-def _segments(file: str, markers: Iterable[Row]) -> Iterator[Segment]:
+def _segments(source: str, file: str, markers: Iterable[Row]) -> Iterator[Segment]:
     start = 0
     begun: int | None = None
     ended: Segment | None = None
@@ -36,17 +36,15 @@ def _segments(file: str, markers: Iterable[Row]) -> Iterator[Segment]:
         iteration, position = marker["iteration"], marker["position"]
         if marker["kind"] == "begin_marker":
             if begun is not None:  # it never ended, as when the trainer restarted
-                yield Segment(file, start, position, begun)
+                yield Segment(source, file, start, begun)
                 start = position
                 rollout_ends.clear()
             begun = iteration
             continue
 
         # Under verl two markers end the same iteration: the rollout's, then the step's.
-        if ended and begun is None and ended.iteration == iteration and ended_by["kind"] != marker["kind"]:
-            ended.stop = position
-        else:
-            ended = Segment(file, start, position, iteration)
+        if not ended or begun is not None or ended.iteration != iteration or ended_by["kind"] == marker["kind"]:
+            ended = Segment(source, file, start, iteration)
             yield ended
         ended.rollout_s = ended.rollout_s or marker["rollout_s"]
         ended.train_step_s = marker["train_step_s"] or ended.train_step_s
@@ -58,6 +56,6 @@ def _segments(file: str, markers: Iterable[Row]) -> Iterator[Segment]:
         start, begun, ended_by = position, None, marker
 
     if begun is not None:
-        yield Segment(file, start, _END_OF_FILE, begun)
+        yield Segment(source, file, start, begun)
     elif ended:
-        yield Segment(file, start, _END_OF_FILE, ended.iteration + 1)
+        yield Segment(source, file, start, ended.iteration + 1)

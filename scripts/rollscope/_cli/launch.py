@@ -4,24 +4,25 @@ import argparse
 import contextlib
 import importlib.util
 import io
-import logging
 import os
 import re
-import signal
 import sys
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
-from snakemake import cli as snakemake
-from snakemake.common.configfile import load_configfile
-from snakemake.exceptions import CliException
-from snakemake_interface_common.exceptions import WorkflowError
+import yaml
 
 from rollscope._base import layout, pipeline_files
 from rollscope._base.errors import RollscopeError
-from rollscope._base.problems import ProblemLog
 from rollscope._base.settings import resolve
-from rollscope._workflow import console, start
+from rollscope._workflow import jobs, locks, start
+from rollscope._workflow.invocation import Invocation
+from rollscope._workflow.run import find_files
+
+# Snakemake announces its profiles, and puts a screen of usage before an error.
+_PREAMBLE = re.compile(r"usage: |Using (workflow specific )?profile")
+_ERROR_PREFIX = re.compile(r"^(.*: error|Error): ")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,43 +42,65 @@ class Launch:
             directories["out_dir"] = str(Path(options.out_dir).absolute())
         self._run_dir = directories["run_dir"]
         self._passed_on = [*([f"--jobs={options.jobs}"] if options.jobs else []), *passed_on]
-        arguments = [
-            f"--snakefile={pipeline_files.SNAKEFILE}",
-            f"--workflow-profile={pipeline_files.PROFILES / 'default'}",
-            *_with_own_profile(self._passed_on),
-        ]
-        try:
-            with _quiet_parsing():
-                self._parser, self._options = snakemake.parse_args(arguments)
-            files = self._options.configfile or []
-            config = {name: value for file in files for name, value in load_configfile(file).items()}
-            config |= snakemake.parse_config(self._options.config)
-        except (ValueError, CliException, WorkflowError) as error:
-            raise RollscopeError(str(error)) from error
-        if self._options.config and "run_dir" in snakemake.parse_config(self._options.config):
+        self._invocation = Invocation(self._passed_on)
+        config = self._invocation.config()
+        if "run_dir" in config:
             raise RollscopeError("the run directory is given twice: as PATH, and with --config.")
-        self._overrides = config | directories
+        self._overrides = _read_files(self._invocation.config_files) | config | directories
         self.reload_settings()
 
     def reload_settings(self) -> None:
         self.settings = resolve(self._overrides)
 
-    def run(self) -> bool:
-        """Run in this process, so that killing it leaves no job behind."""
-        if not Path(self.settings["out_dir"], layout.WORK).is_dir():
-            start.find_sources(self.settings, ProblemLog())  # a refusal should leave no folder behind
-        start.create_out_dir(self.settings)
-        start.hand_over_directories(self.settings)
-        self._options.directory = Path(self.settings["out_dir"])
-        if self._options.cores is None and self._options.jobs is None:
-            self._options.cores = snakemake.parse_cores(os.environ.get("SLURM_CPUS_PER_TASK", "all"))
-        with _passing_on_interrupts():
-            return bool(snakemake.args_to_api(self._options, self._parser))
+    def run(self) -> int:
+        """Run in this process, so that killing it leaves no job behind. Returns the exit status."""
+        from snakemake.cli import main as snakemake  # `watch` has no need of it
+
+        with contextlib.ExitStack() as stack:
+            out_dir = self.settings["out_dir"]
+            if self._invocation.only_looks:
+                directory = stack.enter_context(tempfile.TemporaryDirectory())  # for Snakemake's log
+            else:
+                if not Path(out_dir, layout.WORK).is_dir():
+                    find_files(self.settings)  # a refusal should leave no folder behind
+                locks.hold_as_owner(out_dir)
+                directory = out_dir
+            start.hand_over_directories(self.settings)
+            sys.argv = ["snakemake", *self._arguments(directory)]
+            stack.enter_context(contextlib.redirect_stderr(_OwnVoice()))
+            try:
+                snakemake(sys.argv[1:])
+            except SystemExit as end:
+                if jobs.stopping.is_set():  # which Snakemake takes for a failure of the workflow
+                    raise KeyboardInterrupt from end
+                if isinstance(end.code, str):
+                    raise
+                return 1 if end.code else 0
+        return 0
 
     def command(self) -> list[str]:
         """The same run, for a new process."""
         out_dir = f"--out-dir={self.settings['out_dir']}"
         return [sys.executable, "-m", "rollscope", "run", self._run_dir, out_dir, *self._passed_on]
+
+    def _arguments(self, directory: str) -> list[str]:
+        own = [
+            f"--snakefile={pipeline_files.SNAKEFILE}",
+            f"--workflow-profile={pipeline_files.PROFILES / 'default'}",
+            f"--directory={directory}",
+        ]
+        if not self._invocation.sets_cores and not _set_cores(self._invocation.profiles):
+            own.append(f"--cores={os.environ.get('SLURM_CPUS_PER_TASK', 'all')}")
+        # The last one counts, and Snakemake would take a relative path to start from out_dir.
+        report = [f"--report={Path(self._invocation.report).absolute()}"] if self._invocation.report else []
+        return [*own, *_with_own_profile(self._passed_on), *report]
+
+
+def _read_files(paths: Sequence[str]) -> dict[str, object]:
+    try:
+        return {name: value for path in paths for name, value in yaml.safe_load(Path(path).read_bytes()).items()}
+    except (yaml.YAMLError, AttributeError) as error:
+        raise RollscopeError(f"--configfile: {', '.join(paths)} must hold lines of the form `setting: value`.") from error
 
 
 def _with_own_profile(arguments: Sequence[str]) -> list[str]:
@@ -93,32 +116,16 @@ def _with_own_profile(arguments: Sequence[str]) -> list[str]:
     return result
 
 
-@contextlib.contextmanager
-def _passing_on_interrupts() -> Iterator[None]:
-    """Snakemake takes Ctrl-C for a failure of the workflow."""
-    was_interrupted = False
+class _OwnVoice(io.TextIOWrapper):
+    """Standard error, with Snakemake's refusals of arguments worded as Rollscope's other errors are."""
 
-    def interrupt(*_: object) -> None:
-        nonlocal was_interrupted
-        was_interrupted = True
-        logging.disable()
-        print(f"rollscope: {console.STOPPING}", file=sys.stderr, flush=True)
-        raise KeyboardInterrupt
+    def __init__(self) -> None:
+        super().__init__(os.fdopen(os.dup(2), "wb"), errors="backslashreplace", line_buffering=True)
+        self._is_skipping = False
 
-    signal.signal(signal.SIGINT, interrupt)
-    yield
-    if was_interrupted:
-        raise KeyboardInterrupt
-
-
-@contextlib.contextmanager
-def _quiet_parsing() -> Iterator[None]:
-    """Snakemake's parser announces its profiles, and puts a screen of usage before an error."""
-    printed = io.StringIO()
-    try:
-        with contextlib.redirect_stderr(printed):
-            yield
-    except SystemExit as refusal:
-        if not refusal.code:
-            raise
-        raise RollscopeError(re.split("[eE]rror: ", printed.getvalue())[-1].strip()) from refusal
+    def write(self, text: str) -> int:
+        is_line_end_of_skipped = self._is_skipping and text == "\n"
+        self._is_skipping = bool(_PREAMBLE.match(text))
+        if not self._is_skipping and not is_line_end_of_skipped:
+            super().write(_ERROR_PREFIX.sub("rollscope: ", text))
+        return len(text)

@@ -1,62 +1,41 @@
-"""The convert job: one batch of raw files to Parquet."""
+"""Convert one batch of raw files to Parquet."""
 
-import zlib
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count, takewhile
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rollscope._base import atomic, layout, parquet, sql
-from rollscope._base.problems import ProblemLog
+from rollscope._base import sql
+from rollscope._base.conversion import Conversion
+from rollscope._convert.storing import store
 from rollscope._formats import formats
 from rollscope._formats.reading import records
-from rollscope._formats.reading.contract import Context, Piece, UnreadableError
-from rollscope._workflow.batches import Batch
+from rollscope._formats.reading.contract import Context, Piece
+from rollscope._formats.reading.faults import listing_faults
 
-_ROWS_IDENTIFIED_AT_ONCE = 20_000
-# Sorting by time puts an iteration's rows together. A join reads whole row groups and the
-# footer of each part, so both are small.
-_BYTES_SORTED_AT_ONCE = 160 << 20
-_ROWS_PER_PART = 32_768
-_ROWS_PER_GROUP = 4096
+_ROWS_IDENTIFIED_AT_ONCE = 30_000
+_BYTES_STORED_AT_ONCE = 120 << 20
 
 
-def convert(batch: Batch, output: str, resources: sql.Resources) -> None:
-    """Write the batch's parts, then `output`, which lists them."""
-    context = Context(ProblemLog(), batch.timezone)
-    folder = Path(layout.CONVERTED_PARTS.format(batch=Path(output).stem))
-    atomic.remove(folder)
-    parts: list[str] = []
-    record_count = 0
-    with (
-        sql.database(replace(resources, threads=1), has_few_rows=True) as db,
-        ThreadPoolExecutor(resources.threads) as pool,
-    ):
-        labelled = (_labelled(table, piece) for piece in batch.pieces for table in _read(piece, context))
+def convert(pieces: Sequence[Piece], context: Context, resources: sql.Resources) -> Conversion:
+    """The pieces are of one format."""
+    source = formats()[pieces[0].source]
+    conversion = Conversion(source.name, [piece.name for piece in pieces])
+    labelled = (
+        _labelled(table, piece)
+        for piece in pieces
+        for table in listing_faults(source.read(piece, context), piece.name, context.problems)
+        if len(table)
+    )
+    with sql.database(resources) as db:
         parsed = _gathered(labelled, len, _ROWS_IDENTIFIED_AT_ONCE)
-        if resources.threads > 1:
-            parsed = _one_ahead(parsed, pool)
-        identified = (_identified(db, table) for table in parsed)
-        for run in _gathered(identified, pa.Table.get_total_buffer_size, _BYTES_SORTED_AT_ONCE):
-            record_count += run.num_rows
-            parts += _write_sorted(run, folder / str(len(parts)), pool)
-            del run  # before the next is gathered
-    atomic.write_json(output, {"parts": parts, "records": record_count, "problems": context.problems.rows()})
-
-
-def _read(piece: Piece, context: Context) -> Iterator[pa.Table]:
-    read = formats()[piece.source].read
-    try:
-        yield from filter(len, read(piece, context))
-    except UnreadableError as error:
-        context.problems.add("unreadable_file", piece.name, str(error))
-    except (OSError, EOFError, zlib.error) as error:
-        cause = str(getattr(error, "strerror", None) or error).rstrip(".")
-        context.problems.add("unreadable_file", piece.name, f"{cause}. It is read again when it changes.")
+        identified = (_identified(db, table, source.id_style) for table in parsed)
+        for table in _gathered(identified, pa.Table.get_total_buffer_size, _BYTES_STORED_AT_ONCE):
+            store(db, table, conversion)
+            del table  # before the next is gathered
+    conversion.problems = context.problems.rows()
+    return conversion
 
 
 def _labelled(table: pa.Table, piece: Piece) -> pa.Table:
@@ -72,7 +51,10 @@ def _labelled(table: pa.Table, piece: Piece) -> pa.Table:
 def _gathered(
     tables: Iterator[pa.Table], size_of: Callable[[pa.Table], int], size: int
 ) -> Iterator[pa.Table]:
-    """The tables, joined into contiguous ones of at least `size`."""
+    """The tables, joined into contiguous ones of at least `size`.
+
+    This is no generator, whose variables would keep a large table alive while the next is gathered.
+    """
 
     def gather() -> pa.Table | None:
         gathered, total = [], 0
@@ -84,31 +66,11 @@ def _gathered(
     return takewhile(lambda table: table is not None, (gather() for _ in count()))
 
 
-def _one_ahead(tables: Iterator[pa.Table], pool: ThreadPoolExecutor) -> Iterator[pa.Table]:
-    """Parse the next table while the caller works on this one."""
-    coming = pool.submit(next, tables, None)
-    while (table := coming.result()) is not None:
-        coming = pool.submit(next, tables, None)
-        yield table
-
-
-def _identified(db: sql.Database, table: pa.Table) -> pa.Table:
+def _identified(db: sql.Database, table: pa.Table, id_style: str) -> pa.Table:
     table = records.without_unset(table)
     # With every column there, a record's hash does not depend on its neighbours.
     names = [*records.SCHEMA.names, "source"]
     db.register("parsed", records.padded(table, names).select(names))
-    identities = db.arrow("convert/identities")
+    identities = db.arrow("convert/identities", id_style=id_style)
     columns = {name: source[name] for source in (table, identities) for name in source.column_names}
     return pa.table({name: column for name, column in columns.items() if column.null_count < len(table)})
-
-
-def _write_sorted(run: pa.Table, stem: Path, pool: ThreadPoolExecutor) -> list[str]:
-    order = pc.sort_indices(records.padded(run, ["tick"])["tick"])
-
-    def write(start: int) -> str:
-        path = f"{stem}-{start // _ROWS_PER_PART}.parquet"
-        part = records.padded(run.take(order[start : start + _ROWS_PER_PART]), records.ALWAYS_STORED)
-        parquet.write(part, path, _ROWS_PER_GROUP)
-        return path
-
-    return list(pool.map(write, range(0, len(run), _ROWS_PER_PART)))

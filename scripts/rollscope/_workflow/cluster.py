@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from rollscope._base.errors import RollscopeError
-from rollscope._workflow import snakemake_patches
 
 _LOG_LINES_SHOWN = 12
 _OWN_MESSAGE = re.compile(r"^rollscope: (.*(?:\n  .*)*)", re.MULTILINE)
@@ -17,18 +16,16 @@ _EXECUTORS_BOILERPLATE = re.compile(r"\s*(sbatch call:|Detailed failure reason|F
 def prepare_submission(workflow: Any, out_dir: str) -> None:
     # Snakemake quotes a job's arguments as Python would, not as a shell does. Jobs get the settings
     # from the run's snapshot, which leaves out_dir as the only text of the user's among them.
-    workflow.config_settings.config_args = workflow.config_settings.configfiles = ()
-    if workflow.non_local_exec:
+    workflow.config_settings.config_args = ()
+    if workflow.executor_plugin.common_settings.non_local_exec:
         _check_survives_submission(out_dir)
-        snakemake_patches.keep_causes_of_failure()
-        snakemake_patches.keep_in_one_process()
 
 
 def cause_of_failure(record: logging.LogRecord) -> str | None:
     """Why a cluster job failed: from its log, else from the executor. None if it was no such job."""
     if not (verdict := getattr(record, "rule_msg", None)):
         return None
-    logs = [Path(log) for log in getattr(record, "aux_logs", None) or getattr(record, "log", ())]
+    logs = [Path(log) for name in ("log", "aux_logs") for log in getattr(record, name, None) or ()]
     text = "".join(log.read_text(encoding="utf-8", errors="replace") for log in logs if log.is_file())
     if own := _OWN_MESSAGE.search(text):
         return own[1]

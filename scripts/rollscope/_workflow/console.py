@@ -10,8 +10,6 @@ import time
 from pathlib import Path
 
 import duckdb
-from snakemake.common import NOTHING_TO_BE_DONE_MSG
-from snakemake.exceptions import MissingRuleException
 from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
 
@@ -19,22 +17,16 @@ from rollscope._base import atomic, layout
 from rollscope._base.errors import RollscopeError
 from rollscope._base.problems import LOSSES
 from rollscope._emit.closing_lines import closing_lines
-from rollscope._workflow import cluster
+from rollscope._workflow import cluster, jobs
 from rollscope._workflow.run import Run
 
-STOPPING = "stopping. The same command goes on from here."
+NOTHING_TO_BE_DONE = "Nothing to be done"
 
 _SECONDS_BETWEEN_PROGRESS_LINES = 5
 _ON_SIGNAL = "Terminating processes on user request"
-_EXPLAINED_BY_MESSAGE = (
-    RollscopeError,
-    OSError,
-    duckdb.IOException,
-    duckdb.OutOfMemoryException,
-    MissingRuleException,
-)
+_EXPLAINED_BY_MESSAGE = (RollscopeError, OSError, duckdb.IOException, duckdb.OutOfMemoryException)
+_NO_SUCH_TARGET = re.compile(r"No rule to produce (.*) \(if you use")
 _TARGETS = ("all", "combined_trace", "text_table")
-_FAILURES = (LogEvent.JOB_ERROR, LogEvent.GROUP_ERROR)
 _ECHOES_OF_FAILURE = (
     "Exiting because a job",
     "At least one job did not",
@@ -48,7 +40,7 @@ _GUESSED_ACCOUNT = ("No SLURM account given", "Unable to guess SLURM account", "
 def take_over(run: Run, *, is_verbose: bool, is_job: bool) -> None:
     logging.raiseExceptions = False  # on a full disk, each line of the log would print a traceback
     for handler in logger.handlers:
-        if handler.name == "DefaultStreamHandler":
+        if not isinstance(handler, logging.FileHandler) and isinstance(handler, logging.StreamHandler):
             handler.filters.insert(0, _Brevity(run, is_verbose, is_job))
 
 
@@ -58,7 +50,7 @@ def describe(error: BaseException, out_dir: str) -> str:
         return f"no space is left for {out_dir}. Make room, and run again."
     if isinstance(error, duckdb.OutOfMemoryException):
         return f"{str(error).splitlines()[0]} Give its rule more, as with --set-resources join:mem_mb=4000."
-    if target := re.match(r"No rule to produce (.*) \(if you use", str(error)):
+    if target := _NO_SUCH_TARGET.match(str(error)):
         similar = difflib.get_close_matches(target[1], _TARGETS, n=1)
         advice = f"Did you mean {similar[0]}?" if similar else f"There are: {', '.join(_TARGETS)}."
         return f"there is no target {target[1]}. {advice}"
@@ -91,7 +83,7 @@ class _Brevity(logging.Filter):
 
     def filter(self, record: logging.LogRecord) -> bool:
         event, message = getattr(record, "event", None), str(record.msg)
-        if message == NOTHING_TO_BE_DONE_MSG and not self._is_job:
+        if message.startswith(NOTHING_TO_BE_DONE) and not self._is_job:
             # Snakemake calls no handler in this case.
             print(message, file=sys.stderr, flush=True)
             print_closing_lines(self._run)
@@ -100,13 +92,13 @@ class _Brevity(logging.Filter):
             return True
         if event == LogEvent.PROGRESS:
             return self._is_progress_due()
-        if message.startswith(_ON_SIGNAL) and self._explain(STOPPING):
+        if (jobs.stopping.is_set() or message.startswith(_ON_SIGNAL)) and self._explain(jobs.STOPPING):
             return False
         if event == LogEvent.ERROR and self._explain(_cause_of(sys.exception(), self._run.out_dir)):
             return False
-        if event in _FAILURES and self._explain(cluster.cause_of_failure(record)):
+        if event == LogEvent.JOB_ERROR and self._explain(cluster.cause_of_failure(record)):
             return False
-        if self._explained and (event in _FAILURES or any(echo in message for echo in _ECHOES_OF_FAILURE)):
+        if self._explained and (event == LogEvent.JOB_ERROR or any(echo in message for echo in _ECHOES_OF_FAILURE)):
             return False
         if message.startswith(_GUESSED_ACCOUNT):
             return False
@@ -127,6 +119,8 @@ class _Brevity(logging.Filter):
 
 def _cause_of(error: BaseException | None, out_dir: str) -> str | None:
     """The message that says it all. A fault of the code has none, and needs its frames."""
-    while error is not None and not isinstance(error, _EXPLAINED_BY_MESSAGE):
+    while error is not None:
+        if isinstance(error, _EXPLAINED_BY_MESSAGE) or _NO_SUCH_TARGET.match(str(error)):
+            return describe(error, out_dir)
         error = error.__context__
-    return None if error is None else describe(error, out_dir)
+    return None

@@ -1,64 +1,79 @@
 """Find a run's source files by their globs."""
 
+import fnmatch
 import glob
 import os
+import re
 import stat
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import pyarrow as pa
 
 from rollscope._base import layout
+from rollscope._base.errors import RollscopeError
 from rollscope._base.problems import ProblemLog
+from rollscope._base.words import phrase, say
+from rollscope._formats import formats
 
-GLOB_SETTINGS = {
-    "app_stats": "app_stats_glob",
-    "dump": "vllm_schedule_glob",
-    "csv": "request_statistics_glob",
-    "log": "log_glob",
-    "spans": "spans_glob",
-    "steps": "steps_glob",
-}
+_HEAD_BYTES = 4096
 
 _Parts = tuple[str, ...]
+_Globs = str | Sequence[str] | None
 
 
-@dataclass(frozen=True)
-class SourceFile:
+class SourceFile(NamedTuple):
     path: str  # absolute
     name: str  # relative to the run directory
     size: int
     version: str  # changes whenever the file may have
 
 
-def find_sources(settings: Mapping[str, Any], problems: ProblemLog) -> dict[str, list[SourceFile]]:
-    finder = Finder(Path(settings["run_dir"]), problems)
-    return {source: finder.find(settings[setting]) for source, setting in GLOB_SETTINGS.items()}
-
-
-def versions(settings: Mapping[str, Any]) -> dict[str, str]:
-    """By path, of every file that a run would read."""
-    finder = Finder(Path(settings["run_dir"]), ProblemLog())
-    globs = [settings.get(setting) for setting in (*GLOB_SETTINGS.values(), "prompts")]
-    return {file.path: file.version for patterns in globs for file in finder.find(patterns)}
-
-
 class Finder:
     """Matches globs, following links but skipping hidden names and Rollscope's output folders."""
 
-    def __init__(self, run_dir: Path, problems: ProblemLog) -> None:
-        self._run_dir = run_dir
-        self._problems = problems
-        self._listings: dict[Path, list[_Parts]] = {}
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.problems = ProblemLog()
+        self._settings = settings
+        self._run_dir = Path(settings["run_dir"])
+        self._listings: dict[Path, list[tuple[_Parts, list[str]]]] = {}
+        self._unreadable: set[str] = set()
 
-    def find(self, globs: str | Sequence[str] | None) -> list[SourceFile]:
+    def sources(self) -> dict[str, list[SourceFile]]:
+        """By format, in the order of their globs in config.yaml."""
+        by_setting = {each.glob_setting: each.name for each in formats().values()}
+        found = {by_setting[name]: self.find(globs) for name, globs in self._settings.items() if name in by_setting}
+        matches = Counter(file.path for files in found.values() for file in files)
+        for path in (path for path, count in matches.items() if count > 1):
+            rivals = [source for source, files in found.items() if any(file.path == path for file in files)]
+            for source in set(rivals) - set(_recognising(path, rivals) or rivals):
+                found[source] = [file for file in found[source] if file.path != path]
+        return found
+
+    def prompts(self) -> list[SourceFile]:
+        """The files of the setting `prompts`, each of whose globs must match."""
+        for pattern in _listed(self._settings["prompts"]):
+            if not self.find(pattern):
+                path, run_dir = Path(pattern).expanduser(), self._run_dir
+                message = f"prompts: no file matches {pattern}"
+                message += "." if path.is_absolute() else f" in {run_dir}. A relative glob starts at the run directory."
+                if Path(run_dir, path).is_dir():
+                    message += f" That is a folder: try {path / '*.jsonl'}."
+                raise RollscopeError(message + self.first_fault())
+        return self.find(self._settings["prompts"])
+
+    def first_fault(self) -> str:
+        """To end a message that says that nothing was found."""
+        return "".join(f" {row['file']}: {say(row['message'])}" for row in self.problems.rows()[:1])
+
+    def find(self, globs: _Globs) -> list[SourceFile]:
         """The matching files, gzipped or not. One that several paths lead to counts once."""
-        patterns = [globs] if isinstance(globs, str) else globs or []
         files: dict[object, SourceFile] = {}
-        for path in sorted({path for pattern in patterns for path in self._match(pattern)}, key=str):
+        for path, name in sorted({match for pattern in _listed(globs) for match in self._match(pattern)}):
             try:
-                status = path.stat()
+                status = os.stat(path)  # noqa: PTH116 (a run has tens of thousands of files)
             except OSError as error:
                 self._report(error)
                 continue
@@ -66,24 +81,28 @@ class Finder:
                 # The change time also shows a replacement that kept the size and the mtime.
                 version = f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
                 identity = (status.st_dev, status.st_ino, version)
-                files.setdefault(identity, SourceFile(str(path), self._name(path), status.st_size, version))
+                files.setdefault(identity, SourceFile(path, _printable(name), status.st_size, version))
         return list(files.values())
 
-    def _match(self, pattern: str) -> Iterator[Path]:
+    def _match(self, pattern: str) -> Iterator[tuple[str, str]]:
+        """Each path, and the same from the run directory."""
         base, rest = self._run_dir, Path(pattern).expanduser().parts
         while rest and (not glob.has_magic(rest[0]) or (base / rest[0]).exists()):
             base, rest = base / rest[0], rest[1:]
         if not rest:
-            yield from filter(os.path.lexists, (base, Path(f"{base}.gz")))
+            paths = filter(os.path.lexists, (str(base), f"{base}.gz"))
+            yield from ((path, os.path.relpath(path, self._run_dir)) for path in paths)
             return
         if base not in self._listings:
             self._listings[base] = list(self._walk(base)) if base.is_dir() else []
-        for parts in self._listings[base]:
-            name_fits = fnmatchcase(parts[-1], rest[-1]) or fnmatchcase(parts[-1], f"{rest[-1]}.gz")
-            if name_fits and _folders_fit(parts[:-1], rest if rest[-1] == "**" else rest[:-1]):
-                yield base.joinpath(*parts)
+        fits = re.compile(f"{fnmatch.translate(rest[-1])}|{fnmatch.translate(rest[-1] + '.gz')}").match
+        for parts, names in self._listings[base]:
+            if _folders_fit(parts, rest if rest[-1] == "**" else rest[:-1]):
+                folder = base.joinpath(*parts)
+                shown = f"{os.path.relpath(folder, self._run_dir)}/".removeprefix("./")
+                yield from ((f"{folder}/{name}", shown + name) for name in filter(fits, names))
 
-    def _walk(self, base: Path) -> Iterator[_Parts]:
+    def _walk(self, base: Path) -> Iterator[tuple[_Parts, list[str]]]:
         visited = set()
         for folder, subfolders, names in os.walk(base, onerror=self._report, followlinks=True):
             real_folder = os.path.realpath(folder)
@@ -92,15 +111,30 @@ class Finder:
                 continue
             visited.add(real_folder)
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-            parents = Path(folder).relative_to(base).parts
-            yield from ((*parents, name) for name in names if not name.startswith("."))
-
-    def _name(self, path: str | Path) -> str:
-        return os.fsencode(os.path.relpath(path, self._run_dir)).decode(errors="replace")
+            yield Path(folder).relative_to(base).parts, [name for name in names if not name.startswith(".")]
 
     def _report(self, error: OSError) -> None:
-        message = f"{error.strerror}. Mend the link or the permissions, and run again."
-        self._problems.add("unreadable_file", self._name(error.filename), message)
+        name = _printable(os.path.relpath(error.filename, self._run_dir))
+        if name not in self._unreadable:
+            self._unreadable.add(name)
+            self.problems.add("unreadable_file", name, phrase("search.unreadable", cause=error.strerror))
+
+
+def _listed(globs: _Globs) -> Sequence[str]:
+    return [globs] if isinstance(globs, str) else globs or []
+
+
+def _printable(name: str) -> str:
+    return os.fsencode(name).decode(errors="replace")
+
+
+def _recognising(path: str, sources: list[str]) -> list[str]:
+    try:
+        with pa.input_stream(path) as stream:
+            head = stream.read(_HEAD_BYTES)
+    except OSError:
+        return []  # its readers will meet the same fault, and list it
+    return [source for source in sources if formats()[source].recognises(head)]
 
 
 def _folders_fit(folders: _Parts, patterns: _Parts) -> bool:
@@ -108,4 +142,4 @@ def _folders_fit(folders: _Parts, patterns: _Parts) -> bool:
         return not folders
     if patterns[0] == "**":
         return any(_folders_fit(folders[skip:], patterns[1:]) for skip in range(len(folders) + 1))
-    return bool(folders) and fnmatchcase(folders[0], patterns[0]) and _folders_fit(folders[1:], patterns[1:])
+    return bool(folders) and fnmatch.fnmatchcase(folders[0], patterns[0]) and _folders_fit(folders[1:], patterns[1:])

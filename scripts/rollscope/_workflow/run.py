@@ -1,68 +1,79 @@
-"""A run as the main process found it. Cluster jobs read this snapshot, as the run may have grown since."""
+"""A run as the main process found it. Cluster jobs read its snapshot, as the run may have grown since."""
 
 import json
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from rollscope._base import atomic, layout
 from rollscope._base.errors import RollscopeError
-from rollscope._base.problems import Problem
-from rollscope._workflow.batches import Batch, Cuts
-from rollscope._workflow.discovery import SourceFile
-from rollscope._workflow.stamps import digest
-
-_REPLACED = "a later run on this out_dir has replaced the one that submitted this job."
+from rollscope._base.settings import Settings
+from rollscope._formats import formats
+from rollscope._workflow.batches import Batch, make_batches
+from rollscope._workflow.cuts import Cuts, cut_long_files
+from rollscope._workflow.digests import code_digests
+from rollscope._workflow.discovery import Finder, SourceFile
 
 
 @dataclass(frozen=True)
 class Run:
-    settings: dict[str, Any]
-    code_digest: str
+    settings: Settings
+    code: dict[str, str]  # digests, by stage
     file_counts: dict[str, int]  # by source
     batches: dict[str, Batch]
+    prompt_files: list[SourceFile]
+    problems: list[Any]  # met while searching
     cuts: dict[str, Cuts]
-    problems: list[Problem]  # met while searching
-    prompt_files: dict[str, SourceFile]  # by a digest of all that a file's strings depend on
+
+    @staticmethod
+    def find(settings: Settings) -> "Run":
+        finder = Finder(settings)
+        sources, prompt_files = finder.sources(), finder.prompts()
+        _check_found(settings, [file for files in sources.values() for file in files], prompt_files, finder)
+        appended = [file for name, files in sources.items() if formats()[name].growth == "appended" for file in files]
+        cuts = cut_long_files(appended, _earlier_cuts(settings["out_dir"]) if appended else {})
+        return Run(
+            settings=settings,
+            code=code_digests(),
+            file_counts={source: len(files) for source, files in sources.items() if files},
+            batches=make_batches(sources, cuts, settings["log_timezone"]),
+            prompt_files=prompt_files,
+            problems=finder.problems.rows(),
+            cuts=cuts,
+        )
 
     @property
     def out_dir(self) -> str:
         return str(self.settings["out_dir"])
 
-    @property
-    def size(self) -> int:
-        return sum(batch.size for batch in self.batches.values())
-
-    @property
-    def catalog(self) -> str:
-        return layout.CATALOG.format(digest=self._digest)
-
-    @property
-    def placement(self) -> str:
-        return layout.PLACEMENT.format(digest=self._digest)
-
-    @property
-    def prompt_facts(self) -> str:
-        return layout.PROMPT_FACTS.format(digest=digest([*self.prompt_files], self.settings["null_prompt"]))
-
-    @property
-    def _digest(self) -> str:
-        return digest(list(self.batches), self.problems, self.code_digest)
-
-    def batch(self, name: str) -> Batch:
-        if name not in self.batches:
-            raise RollscopeError(_REPLACED)
-        return self.batches[name]
-
-    def prompt_file(self, name: str) -> SourceFile:
-        if name not in self.prompt_files:
-            raise RollscopeError(_REPLACED)
-        return self.prompt_files[name]
-
     def save(self) -> None:
-        atomic.write_text(layout.SNAPSHOT, json.dumps(msgspec.to_builtins(self)))
+        # Unlike msgspec, `json` can write a path that is not UTF-8.
+        atomic.write_text(layout.SNAPSHOT, json.dumps(vars(self)))
 
     @staticmethod
-    def load() -> "Run":
-        return msgspec.convert(atomic.read_json(layout.SNAPSHOT), Run)
+    def load(out_dir: str) -> "Run":
+        return msgspec.convert(json.loads(Path(out_dir, layout.SNAPSHOT).read_bytes()), Run)
+
+
+def _check_found(settings: Settings, files: list[SourceFile], prompts: list[SourceFile], finder: Finder) -> None:
+    if not files and not prompts:
+        globs = [settings[name] or [] for name in settings if name.endswith("_glob")]
+        names = [Path(each).name for some in globs for each in ([some] if isinstance(some, str) else some)]
+        raise RollscopeError(
+            f"found nothing to read in {settings['run_dir']}. A run has {', '.join(names)}.{finder.first_fault()}"
+        )
+    if inside := [file for file in files if file.path.startswith(settings["out_dir"] + os.sep)]:
+        raise RollscopeError(
+            f"out_dir {settings['out_dir']} holds the source {inside[0].name}. "
+            "Give the outputs a folder of their own."
+        )
+
+
+def _earlier_cuts(out_dir: str) -> dict[str, Cuts]:
+    try:
+        return Run.load(out_dir).cuts
+    except (OSError, ValueError):  # there is none yet, or it is another release's
+        return {}

@@ -1,32 +1,23 @@
-"""What happens as the Snakefile is read: check the settings, take the lock and find the sources."""
+"""A run's beginning. Reading the Snakefile only reads; `begin` is called once there are jobs to run."""
 
 import gc
 import json
 import os
 import signal
 import sys
-from collections.abc import Mapping
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
-import msgspec
-
-from rollscope._base import atomic, layout
+from rollscope._base import layout
 from rollscope._base.errors import RollscopeError
-from rollscope._base.problems import ProblemLog
 from rollscope._base.settings import Settings, resolve
-from rollscope._prompts import files as prompt_files
-from rollscope._prompts.housekeeping import remove_stale
-from rollscope._workflow import (
-    batches,
-    cluster,
-    console,
-    discovery,
-    housekeeping,
-    locks,
-    snakemake_patches,
-    stamps,
-)
+from rollscope._workflow import cluster, console, housekeeping, jobs, locks
+from rollscope._workflow.invocation import Invocation
+from rollscope._workflow.plan import Plan
 from rollscope._workflow.run import Run
 
 # Absolute paths reach the Snakefile here, from `rollscope run` and in cluster jobs: on a command
@@ -38,99 +29,78 @@ def hand_over_directories(settings: Settings) -> None:
     os.environ[_DIRECTORIES_VARIABLE] = json.dumps({name: settings[name] for name in ("run_dir", "out_dir")})
 
 
-def open_run(config: Mapping[str, Any], workflow: Any) -> Run:
-    """The run to analyse, with out_dir as the working directory."""
-    directories = json.loads(os.environ.get(_DIRECTORIES_VARIABLE, "{}"))
-    snakemake_patches.mend_planning()
-    is_job = not workflow.is_main_process
+class Session:
+    """One reading of the Snakefile. It leaves the process in `workdir`."""
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        self.is_job = locks.OWNER_VARIABLE in os.environ
+        self.invocation = Invocation(sys.argv[1:])
+        directories = json.loads(os.environ.get(_DIRECTORIES_VARIABLE, "{}"))
+        with _plain_errors():
+            if self.is_job:
+                locks.hold_as_job(directories["out_dir"])
+                run = Run.load(directories["out_dir"])
+            else:
+                run = Run.find(resolve({**config, **directories}))
+            self.workdir = self._choose_workdir(run.out_dir)
+            os.chdir(self.workdir)
+        self._planned_on = _progress()
+        self.plan = Plan(run)
+        if not self.invocation.only_looks:
+            console.take_over(run, is_verbose=self.invocation.is_verbose, is_job=self.is_job)
+
+    def begin(self, workflow: Any) -> None:
+        run = self.plan.run
+        with _plain_errors():
+            cluster.prepare_submission(workflow, run.out_dir)
+            os.environ[locks.OWNER_VARIABLE] = locks.hold_as_owner(run.out_dir)
+            if _progress() != self._planned_on:
+                raise RollscopeError(f"another run wrote to {run.out_dir} as this one began. Run it again.")
+            hand_over_directories(run.settings)
+            housekeeping.recover()
+            run.save()
+        # SIGTERM stops as Ctrl-C does. Snakemake's own handler may wait for a lock that it has interrupted.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, _stop)
+        gc.freeze()  # or every collection that parsing sets off walks all of Snakemake
+
+    def end(self) -> None:
+        console.print_closing_lines(self.plan.run)
+        # The process would otherwise wait up to a second for scheduling rounds that have nothing left to do.
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):
+                thread.cancel()
+
+    def _choose_workdir(self, out_dir: str) -> str:
+        report = self.invocation.report
+        if report and Path(out_dir, report) == Path(out_dir, layout.HTML_REPORT):
+            raise RollscopeError(f"--report would replace Rollscope's own {layout.HTML_REPORT}. Give another name.")
+        if self.invocation.only_looks and not Path(out_dir, layout.WORK).exists():
+            # Snakemake makes folders wherever it works, and an empty one gives the same plan.
+            self._scratch = tempfile.TemporaryDirectory()
+            return self._scratch.name
+        try:
+            Path(out_dir).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise locks.unwritable(out_dir, error) from error
+        return out_dir
+
+
+def _progress() -> list[Path]:
+    """The names that a plan rests on."""
+    patterns = (layout.RECEIPT.format(stage="*", shard="*"), layout.STAMP.format(stamp="*"))
+    return sorted(path for pattern in patterns for path in Path().glob(pattern))
+
+
+def _stop(*_: object) -> NoReturn:
+    jobs.stopping.set()
+    raise KeyboardInterrupt
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """Snakemake would print any other exception with its frames."""
     try:
-        if is_job:
-            run = _resume_as_job(directories.get("out_dir", "."))
-        else:
-            run = _start(resolve({**config, **directories}))
+        yield
     except (RollscopeError, OSError) as error:
-        # Snakemake would print any other exception with its frames.
         sys.exit(f"rollscope: {console.describe(error, str(Path.cwd()))}")
-    if not workflow.output_settings.dryrun:
-        if not is_job:
-            remove_stale(run)
-        console.take_over(run, is_verbose=workflow.output_settings.verbose, is_job=is_job)
-    return run
-
-
-def prepare_jobs(run: Run, workflow: Any) -> None:
-    # Stop as on Ctrl-C. Snakemake's own handler takes a lock that the interrupted code may hold, and hangs.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    gc.freeze()  # or every collection that parsing sets off walks all of Snakemake and pandas
-    if workflow.local_exec:
-        snakemake_patches.lighten_scheduling(workflow)
-    cluster.prepare_submission(workflow, run.out_dir)
-
-
-def find_sources(settings: Settings, problems: ProblemLog) -> dict[str, list[discovery.SourceFile]]:
-    """The run's sources. It must have some or prompts, and none where the outputs go."""
-    sources = discovery.find_sources(settings, problems)
-    files = [file for files in sources.values() for file in files]
-    if not files and not prompt_files.find(settings, ProblemLog()):
-        causes = "".join(f" {problem['file']}: {problem['message']}" for problem in problems.rows()[:1])
-        raise RollscopeError(
-            f"found nothing to read in {settings['run_dir']}. A run has app_stats_iter_*.json, "
-            f"vllm_schedule_*.json, request_statistics.csv, *.log, *traces.json or steps*.jsonl.{causes}"
-        )
-    if inside := [file for file in files if file.path.startswith(settings["out_dir"] + os.sep)]:
-        raise RollscopeError(
-            f"out_dir {settings['out_dir']} holds the source {inside[0].name}. "
-            "Give the outputs a folder of their own."
-        )
-    return sources
-
-
-def create_out_dir(settings: Settings) -> None:
-    try:
-        Path(settings["out_dir"], layout.WORK).mkdir(parents=True, exist_ok=True)
-        Path(settings["out_dir"], layout.LOCK).open("a").close()
-    except OSError as error:
-        raise RollscopeError(
-            f"can't write to {settings['out_dir']}: {error.strerror}. "
-            "Choose another out_dir (-o with rollscope run)."
-        ) from error
-
-
-def _start(settings: Settings) -> Run:
-    problems = ProblemLog()
-    sources = find_sources(settings, problems)
-    prompts = prompt_files.find(settings, problems)
-    create_out_dir(settings)
-    os.chdir(settings["out_dir"])
-    locks.hold_as_owner(settings["out_dir"])
-    hand_over_directories(settings)
-
-    code_digest = stamps.code_digest()
-    cuts = batches.cut_long_files(sources, _earlier_cuts())
-    run = Run(
-        settings=settings,
-        code_digest=code_digest,
-        file_counts={source: len(files) for source, files in sources.items() if files},
-        batches=batches.make_batches(sources, cuts, settings["log_timezone"], code_digest),
-        cuts=cuts,
-        problems=problems.rows(),
-        prompt_files=prompt_files.by_digest(prompts, settings, code_digest),
-    )
-    housekeeping.recover(run)
-    stamps.renew_settings(settings)
-    run.save()
-    return run
-
-
-def _resume_as_job(out_dir: str) -> Run:
-    os.chdir(out_dir)
-    locks.hold_as_job()
-    snakemake_patches.keep_in_one_process()
-    return Run.load()
-
-
-def _earlier_cuts() -> dict[str, batches.Cuts]:
-    try:
-        return msgspec.convert(atomic.read_json(layout.SNAPSHOT)["cuts"], dict[str, batches.Cuts])
-    except (FileNotFoundError, KeyError, ValueError):
-        return {}

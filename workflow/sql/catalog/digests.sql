@@ -1,8 +1,11 @@
--- One row per iteration, with all that its join depends on.
+-- One row per iteration, with all that its join depends on. The digest ignores the records' order.
+-- Reads: placed, zone_shifts, files
 SELECT
-    key,
-    CAST(sum(len(rows)) AS BIGINT) AS records,
+    iteration_no,
+    CAST(sum(records) AS BIGINT) AS records,
     CAST(sum(digest) AS VARCHAR) AS digest,
     coalesce(list_sort(list(DISTINCT {file: file, shift_s: shift_s}) FILTER (is_confirmed)), []) AS zone_shifts
-FROM placement LEFT JOIN zone_shifts USING (file)
-GROUP BY key
+FROM (SELECT iteration_no, file_key, sum(row_count) AS records, sum(digest) AS digest FROM placed GROUP BY ALL)
+JOIN files USING (file_key)
+LEFT JOIN zone_shifts USING (file)
+GROUP BY iteration_no

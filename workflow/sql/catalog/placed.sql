@@ -1,8 +1,6 @@
--- One row per record of a request or trajectory, with its iteration, or NULL for an outsider.
-SELECT part, row_in_part, file, row_hash, key
-FROM stated
-JOIN claims USING (file, iteration, episode, app_id)
-JOIN episode_keys ON episode_keys.episode_no = winner_no
-WHERE stated.source IN ('app_stats', 'steps', 'log')
+-- One row per group of records that its file or its name places.
+-- Reads: groups_placed_by_file, groups_placed_by_name, doubted_groups
+SELECT iteration_no, part, first_row, row_count, file_key, digest FROM groups_placed_by_file
 UNION ALL
-SELECT part, row_in_part, file, row_hash, CASE WHEN is_within THEN key END FROM followers
+SELECT iteration_no, part, first_row, row_count, file_key, digest
+FROM groups_placed_by_name ANTI JOIN doubted_groups USING (part, first_row)

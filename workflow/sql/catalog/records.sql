@@ -1,3 +1,4 @@
--- One row per converted record of the whole run, with where it is stored.
-SELECT *, CAST(file_index AS INTEGER) AS part, CAST(file_row_number AS INTEGER) AS row_in_part
+-- One row per record of the attached parts, with where it is stored.
+-- Reads: the variable parts
+SELECT *, CAST(parse_filename(filename, true) AS BIGINT) AS part, file_row_number AS row_in_part
 FROM read_parquet(getvariable('parts'), hive_partitioning = false)

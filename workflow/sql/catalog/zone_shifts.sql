@@ -1,5 +1,6 @@
 -- One row per file whose dates had no known time zone, where other files show which it is.
 -- Zones differ by quarter hours, and two sources see a call begin at about the same time.
+-- Reads: records, files
 WITH assumed AS (
     SELECT DISTINCT file, app_id, step, tick
     FROM records
@@ -42,7 +43,7 @@ voters AS (
 )
 
 -- An engine's clock may be off by any amount, so its word only helps to place records.
-SELECT file, shift_s, source NOT IN ('dump', 'spans') AS is_confirmed
+SELECT file, shift_s, source IN (SELECT source FROM files WHERE side = 'agent') AS is_confirmed
 FROM votes JOIN voters USING (file, source)
 WHERE agreeing * 2 > calls
 QUALIFY row_number() OVER (PARTITION BY file ORDER BY is_confirmed DESC, agreeing DESC, error_s, shift_s) = 1

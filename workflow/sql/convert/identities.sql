@@ -1,11 +1,12 @@
--- One row per record of `parsed`, in its order: who it is about, when it is, and a hash of its content.
+-- One row per record, in order: who it is about, when it is, and a hash of its content.
+-- Reads: parsed
 WITH ids AS (
     SELECT
-        source, kind, app_id, step, role, logged_tick,
+        kind, app_id, step, role, logged_tick,
         least(end_time, *COLUMNS(name -> name LIKE '%_tick' AND name != 'logged_tick')) AS first_tick,
         greatest(end_time, *COLUMNS(name -> name LIKE '%_tick' AND name != 'logged_tick')) AS last_tick,
         -- A spreadsheet may have changed the letter case of a uuid.
-        CASE WHEN source = 'csv' AND raw_id != lower(raw_id) AND regexp_matches(raw_id, '(-[[:xdigit:]]{4}){3}-')
+        CASE WHEN $id_style = 'saved' AND raw_id != lower(raw_id) AND regexp_matches(raw_id, '(-[[:xdigit:]]{4}){3}-')
             THEN lower(raw_id) ELSE raw_id END AS raw_id,
         -- Where a record stands changes when its file is rewritten, so the hash leaves that out.
         hash(hash(*COLUMNS(name -> name NOT IN ('position', 'episode')))) AS row_hash
@@ -38,8 +39,8 @@ id_parts AS (
 
 identified AS (
     SELECT * REPLACE (
-        CASE WHEN source = 'csv' THEN coalesce(id_app, app_id) ELSE coalesce(app_id, id_app) END AS app_id,
-        CASE WHEN source = 'steps' THEN step ELSE coalesce(id_step, step) END AS step
+        CASE WHEN $id_style = 'saved' THEN coalesce(id_app, app_id) ELSE coalesce(app_id, id_app) END AS app_id,
+        CASE WHEN $id_style = 'own' THEN step ELSE coalesce(id_step, step) END AS step
     )
     FROM id_parts
 )
@@ -48,7 +49,7 @@ SELECT
     app_id,
     step,
     CASE WHEN app_id IS NULL OR step IS NULL THEN whole_id END AS opaque_id,
-    CASE WHEN kind = 'engine' OR source = 'steps' OR NOT names_a_step THEN raw_id END AS raw_id,
+    CASE WHEN kind = 'engine' OR $id_style = 'own' OR NOT names_a_step THEN raw_id END AS raw_id,
     -- Both are NULL where an engine knows the request by this row's app_id and step.
     CASE WHEN id_app != app_id OR id_step != step THEN step_id(id_app, id_step) ELSE whole_id END AS match_key,
     coalesce(nullif(id_app, app_id), whole_id) AS alias,

@@ -1,2 +1,3 @@
--- One row per record of a request or trajectory, in a run with no iteration numbers: all is iteration 0.
-SELECT part, row_in_part, file, row_hash, '0' AS key FROM stated
+-- One row per group of records, in a run with no iteration numbers: all belong to the one iteration.
+-- Reads: record_groups
+SELECT 0 AS iteration_no, part, first_row, row_count, file_key, digest FROM record_groups

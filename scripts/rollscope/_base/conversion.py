@@ -1,0 +1,25 @@
+"""What the convert stage hands to the catalog."""
+
+from typing import Any
+
+import msgspec
+
+from rollscope._base.problems import Problem
+
+
+class Conversion(msgspec.Struct):
+    """One batch of raw files, converted."""
+
+    source: str
+    files: list[str]
+    parts: list[str] = []  # Parquet files of records
+    groups: list[str] = []  # Parquet files of convert/record_groups.sql, with each group's place in a part
+    markers: list[dict[str, Any]] = []
+    record_count: int = 0
+    has_assumed_zone: bool = False
+    problems: list[Problem] = []
+    line_hashes: str | None = None  # lets a later job convert only the lines that were inserted since
+
+    @property
+    def paths(self) -> list[str]:
+        return [*self.parts, *self.groups, *filter(None, [self.line_hashes])]

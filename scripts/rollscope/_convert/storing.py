@@ -1,0 +1,70 @@
+"""Store records so that the catalog need not read them, and a join reads little else than its own."""
+
+import secrets
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rollscope._base import layout, parquet, sql
+from rollscope._base.conversion import Conversion
+from rollscope._formats.reading import records
+
+# A join reads whole row groups and the footer of each part, so both are small.
+_ROWS_PER_PART = 65_536
+_ROWS_PER_ROW_GROUP = 8192
+
+_MARKER_KINDS = ("begin_marker", "end_marker", "step_marker")
+_MARKER_COLUMNS = ("source", "file", "position", "kind", "iteration", "logged_tick", "rollout_s", "train_step_s")
+_GROUPED_BY = ("iteration", "episode", "position", "alias", "match_key", "raw_id")
+# The catalog may read these from any part. Other columns are stored only where they have a value.
+_ALWAYS_STORED = (
+    *("source", "file", "kind", "app_id", "step", "row_hash", "tick", "last_tick"),
+    *("assumed_zone", "role", "retry", "finish_tick"),
+)
+
+
+def store(db: sql.Database, table: pa.Table, conversion: Conversion) -> None:
+    """Write the records group by group, and the groups. `conversion` gains what was written."""
+    conversion.record_count += len(table)
+    conversion.has_assumed_zone |= "assumed_zone" in table.column_names
+    groups = _groups(db, table, conversion)
+    if not len(groups):
+        return
+
+    row_nos = groups["row_nos"].combine_chunks()
+    bounds = row_nos.offsets.to_numpy().astype(np.int64)
+    # A part begins with a group, and its name with a random number, as no file is ever written twice.
+    _, first_groups, part_of_group = np.unique(bounds[:-1] // _ROWS_PER_PART, True, True)
+    part_bounds = [*bounds[first_groups], bounds[-1]]
+    first_part = secrets.randbits(60)
+    stored = table.drop_columns([name for name in ("iteration", "episode", "position", "alias") if name in table.column_names])
+    for number in range(len(first_groups)):
+        rows = stored.take(row_nos.values[part_bounds[number] : part_bounds[number + 1]])
+        conversion.parts.append(layout.PART.format(first_part + number))
+        parquet.write(records.padded(rows, _ALWAYS_STORED), conversion.parts[-1], _ROWS_PER_ROW_GROUP)
+
+    places = {
+        "part": first_part + part_of_group,
+        "first_row": bounds[:-1] - bounds[first_groups][part_of_group],
+        "row_count": np.diff(bounds),
+    }
+    conversion.groups.append(layout.RECORD_GROUPS.format(first_part))
+    columns = {name: groups[name] for name in groups.column_names if name != "row_nos"}
+    parquet.write(pa.table(columns | places), conversion.groups[-1])
+
+
+def _groups(db: sql.Database, table: pa.Table, conversion: Conversion) -> pa.Table:
+    """Markers are in no group, and go to `conversion`."""
+    table = records.padded(table, [*_ALWAYS_STORED, *_GROUPED_BY, *_MARKER_COLUMNS])
+    is_marker = pc.is_in(table["kind"], pa.array(_MARKER_KINDS))
+    markers = table.select(_MARKER_COLUMNS).filter(is_marker).to_pylist()
+    conversion.markers += [marker for marker in markers if marker["iteration"] is not None]
+    positions = sorted(marker["position"] for marker in markers)
+    added = {
+        "row_no": np.arange(len(table), dtype=np.int32),
+        "is_marker": is_marker,
+        "markers_before": np.searchsorted(positions, table["position"].fill_null(0).to_numpy()),
+    }
+    db.register("records", pa.table({name: table[name] for name in (*_ALWAYS_STORED, *_GROUPED_BY)} | added))
+    return db.arrow("convert/record_groups")

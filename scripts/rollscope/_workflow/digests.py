@@ -1,0 +1,40 @@
+"""Digests stand in the names of working files, so that a file's name says what it was made from."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+
+from rollscope._base.pipeline_files import PACKAGE, ROOT, SQL
+
+# By stage: the stage that it builds on, and its own code. An edit redoes its stage and those after it.
+_STAGES: dict[str, tuple[str | None, list[Path]]] = {
+    "base": (None, [PACKAGE / "_base", PACKAGE / "_workflow", ROOT / "workflow" / "rules", SQL / "macros.sql"]),
+    "convert": ("base", [PACKAGE / "_formats", PACKAGE / "_convert", SQL / "convert"]),
+    "catalog": ("convert", [PACKAGE / "_catalog", SQL / "catalog"]),
+    "join": ("convert", [PACKAGE / "_join", SQL / "join", PACKAGE / "_measure", SQL / "measure"]),
+    "emit": ("join", [PACKAGE / "_emit" / "iteration", SQL / "emit"]),
+    "diagnose": ("join", [PACKAGE / "_diagnose", SQL / "diagnose", SQL / "statistics"]),
+    "report": ("diagnose", [PACKAGE / "_emit", PACKAGE / "_locales"]),
+    "prompts": ("convert", [PACKAGE / "_prompts", SQL / "prompts"]),
+}
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:20]
+
+
+def code_digests() -> dict[str, str]:
+    """By stage. Records are told apart by DuckDB's hashes, which may change with its version."""
+    digests: dict[str | None, str] = {None: duckdb.__version__}
+    for stage, (earlier, places) in _STAGES.items():
+        contents = [hashlib.sha256(path.read_bytes()).digest() for place in places for path in _files(place)]
+        digests[stage] = digest(digests[earlier], contents)
+    return {stage: digests[stage] for stage in _STAGES}
+
+
+def _files(place: Path) -> Iterator[Path]:
+    for path in sorted(place.rglob("[!.]*")) if place.is_dir() else [place]:
+        if path.is_file() and path.parent.name != "__pycache__":
+            yield path

@@ -1,0 +1,3 @@
+-- One row per line, in order.
+-- Reads: lines
+SELECT hash(line) AS hash FROM lines
