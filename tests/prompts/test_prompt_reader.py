@@ -5,6 +5,7 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
+from rollscope._base.words import say
 from rollscope._prompts.convert import convert
 from rollscope._workflow.discovery import SourceFile
 from support.prompt_files import trainer_hash, write_prompts, write_rows
@@ -73,7 +74,7 @@ def test_a_bad_line_is_listed_and_costs_no_other(line, cause, tmp_path):
 
     assert strings["text"] == ["a", "b"]
     assert (problem["kind"], problem["file"], problem["count"]) == ("bad_record", "p.jsonl", 1)
-    assert cause in problem["message"]
+    assert cause in say(problem["message"])
 
 
 def test_a_file_as_windows_and_pandas_save_it_gives_the_same(tmp_path):

@@ -109,7 +109,7 @@ def test_no_applications_is_fine(read):
 
 @pytest.mark.parametrize("applications", [None, [], "x"])
 def test_a_file_of_another_shape_is_unreadable(read, applications):
-    with pytest.raises(UnreadableError, match="no `applications` object"):
+    with pytest.raises(UnreadableError, match="no `applications` that is a JSON object"):
         read(applications=applications)
 
 

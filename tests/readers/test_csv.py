@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from rollscope._formats.csv import text as csv_text
+from rollscope._formats.csv import rows as csv_rows
 from rollscope._formats.reading.contract import UnreadableError
 from support import reader_driver
 from support.components import ROOT
@@ -225,6 +225,6 @@ def test_a_last_row_cut_anywhere_gives_no_wrong_value(read, content):
 
 
 def test_blocks_join_up_and_a_row_over_the_limit_is_left_out(read, monkeypatch):
-    monkeypatch.setattr(csv_text, "MAX_LINE_LENGTH", 300)
+    monkeypatch.setattr(csv_rows, "MAX_LINE_LENGTH", 300)
     result = read(CLEAN + BODY * 4 + "x" * 301 + "\n" + BODY * 5 + "y" * 2000 + "\n" + BODY)
     assert (result.rows, result.counts) == (ROWS * 11, {"line_too_long": 2})

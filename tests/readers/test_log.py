@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rollscope._base.problems import ProblemLog
+from rollscope._base.words import say
 from rollscope._formats.log import blocks
 from rollscope._formats.log import reader as log
 from rollscope._formats.reading import records
@@ -331,7 +332,7 @@ def test_folded_lines_are_counted(read):
         )
     )
     assert (result.rows, result.problems) == ([LLM, ROUTE, *EVERY_KIND[END]], {"folded_log_lines": 6 + 2 + 1})
-    assert "RAY_DEDUP_LOGS=0" in result.listed[0]["message"]
+    assert "RAY_DEDUP_LOGS=0" in say(result.listed[0]["message"])
 
 
 @pytest.mark.parametrize("line", EVERY_KIND)
@@ -340,7 +341,7 @@ def test_an_unfinished_line_never_gives_a_wrong_value(read, line):
     for stop in inside_numbers[::-1][:8]:
         result = read(line[:stop].encode())
         assert (result.rows, result.problems) in [(EVERY_KIND[line], {}), ([], {"bad_record": 1})]
-        assert all("once it is whole" in problem["message"] for problem in result.listed)
+        assert all("once it is whole" in say(problem["message"]) for problem in result.listed)
 
 
 @pytest.mark.parametrize("line", EVERY_KIND)

@@ -149,7 +149,7 @@ def test_a_cut_gzip_gives_its_first_steps_and_then_the_error(tmp_path):
     ],
 )
 def test_episodes(read, monkeypatch, extents, episodes):
-    monkeypatch.setattr(steps, "_ROWS_PER_TABLE", 2)
+    monkeypatch.setattr(json_lines, "ROWS_PER_TABLE", 2)
     content = lines(
         *(
             {"app_id": "a", "step": 0, "iteration": number, "vllm_start_tick": start, "env_end_tick": end}

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from rollscope._base.problems import ProblemLog
+from rollscope._base.words import LANGUAGES, say
 from rollscope._formats import formats
 from rollscope._formats.reading.contract import Context, Piece
 from rollscope._formats.reading.records import SCHEMA, padded, typed
@@ -20,7 +21,7 @@ class Result:
 
     @property
     def messages(self):
-        return " ".join(row["message"] for row in self.problems)
+        return " ".join(say(row["message"]) for row in self.problems)
 
     def column(self, name):
         return [row.get(name) for row in self.rows]
@@ -43,5 +44,7 @@ def read(source, path, content=None, **options):
     ]
     for problem in problems.rows():
         assert problem["file"] == path.name
-        (problem["example"] + problem["message"]).encode()  # must be writable as UTF-8
+        messages = {say(problem["message"], language) for language in LANGUAGES}
+        assert len(messages) == len(LANGUAGES)
+        "".join([problem["example"], *messages]).encode()  # must be writable as UTF-8
     return Result(rows, problems.rows())

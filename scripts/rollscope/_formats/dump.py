@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
 from pathlib import PurePath
-from typing import Annotated, Any
 
 import msgspec
 import pyarrow as pa
 
-from rollscope._formats.reading import json_document, values
+from rollscope._base.words import phrase
+from rollscope._formats.reading import json_document
 from rollscope._formats.reading.contract import Context, Format, Piece
-from rollscope._formats.reading.values import Length, Salvage, Text, Tick
+from rollscope._formats.reading.records import columns_of, table_of
+from rollscope._formats.reading.salvage import Salvage
+from rollscope._formats.reading.values import Length, Tick
 
 _PID_IN_NAME = re.compile(r"vllm_schedule_\d+_(\d+)")
 
@@ -26,36 +27,20 @@ class _Request(msgspec.Struct, gc=False):
 
 
 class _Dump(msgspec.Struct):
-    request: dict[Annotated[str, msgspec.Meta(min_length=1)], _Request]
-
-
-_DECODER = msgspec.json.Decoder(_Dump)
+    request: dict[str, _Request]
 
 
 def read(piece: Piece, context: Context) -> Iterator[pa.Table]:
-    salvage = Salvage(context.problems, piece.name)
-    requests = json_document.read(piece.path, _DECODER, partial(_salvaged, salvage)).request
+    requests = json_document.read(piece, context.problems, _Dump).request
+    if requests.pop("", None):
+        Salvage(context.problems, piece.name).skip("request", phrase("reading.fault.no_id"), "")
     pid = _PID_IN_NAME.search(PurePath(piece.name).name)
-    yield values.table(
+    yield table_of(
         kind="engine",
         raw_id=list(requests),
         engine_name=f"pid:{pid[1] if pid else 'unknown'}",
-        **values.attributes(list(requests.values()), *_Request.__struct_fields__),
+        **columns_of(list(requests.values()), *_Request.__struct_fields__),
     )
-
-
-def _salvaged(salvage: Salvage, document: dict[str, Any]) -> _Dump:
-    if not isinstance(document.get("request"), dict):
-        raise json_document.MalformedError("has no `request` object, as an engine's dump has")
-    requests = {}
-    for request_id, fields in document["request"].items():
-        if not isinstance(fields, dict):
-            salvage.skip("A request is not an object", {request_id: fields})
-        elif not salvage.value("The request id", Text, request_id):
-            salvage.skip("A request has no usable id", request_id)
-        else:
-            requests[request_id] = salvage.record(_Request, fields)
-    return _Dump(requests)
 
 
 FORMAT = Format(
@@ -63,7 +48,9 @@ FORMAT = Format(
     glob_setting="vllm_schedule_glob",
     noun="engine dump",
     read=read,
-    recognises=lambda head: b'"request"' in head,
+    recognises=lambda head: (
+        json_document.has_key(head, "request") and not json_document.has_key(head, "app_id")
+    ),
     side="engine",
     precedence=0,
     files_numbered_per_iteration=2,

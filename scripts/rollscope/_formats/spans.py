@@ -8,24 +8,44 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from rollscope._formats.reading import json_document, json_lines, values
+from rollscope._base.words import phrase
+from rollscope._formats.reading import json_document, json_lines
 from rollscope._formats.reading.contract import Context, Format, Piece
-from rollscope._formats.reading.values import Length, Salvage, Seconds, Text, Tick
+from rollscope._formats.reading.records import columns_of, table_of
+from rollscope._formats.reading.salvage import MalformedError, Salvage
+from rollscope._formats.reading.values import Length, Seconds, Text, Tick
 
-_Object = dict[str, Any]
-
-_ROWS_PER_TABLE = 20_000
 _UNNAMED_SERVICE = "unknown_service"  # OpenTelemetry's own default
-_OTHER_SIGNALS = frozenset({"resourceMetrics", "resourceLogs"})
 _INT64 = re.compile(r"-?\d{1,19}")  # OTLP writes these as text
 _INDENTED_DOCUMENT = re.compile(rb'\s*\{[ \t\r]*\n\s*"')
 
 
+class _Span(msgspec.Struct, rename="camel"):
+    """Most spans are not ours, so their values are checked only once they are known to be."""
+
+    name: Any = None
+    span_id: Any = None
+    start_time_unix_nano: Any = None
+    attributes: Any = None
+
+
+class _Scope(msgspec.Struct):
+    spans: list[_Span] = []
+
+
+class _Resource(msgspec.Struct, rename="camel"):
+    resource: Any = None
+    scope_spans: list[_Scope] = []
+
+
 class _Export(msgspec.Struct, rename="camel"):
-    resource_spans: list[Any]
+    resource_spans: list[_Resource] | None = None
+    resource_metrics: Any = None
+    resource_logs: Any = None
 
-
-_DECODER = msgspec.json.Decoder(_Export)
+    def __post_init__(self) -> None:
+        if self.resource_spans is self.resource_metrics is self.resource_logs is None:
+            raise MalformedError(phrase("reading.fault.not_otlp"))
 
 
 class _Measures(msgspec.Struct, gc=False):
@@ -59,50 +79,31 @@ class _Request(msgspec.Struct, gc=False):
 def read(piece: Piece, context: Context) -> Iterator[pa.Table]:
     salvage = Salvage(context.problems, piece.name)
     requests = (request for export in _exports(piece, context) for request in _requests(export, salvage))
-    for batch in values.batches(requests, _ROWS_PER_TABLE):
-        yield values.table(kind="engine", **values.attributes(batch, *_Request.__struct_fields__))
+    for batch in json_lines.batches(requests):
+        yield table_of(kind="engine", **columns_of(batch, *_Request.__struct_fields__))
 
 
 def _exports(piece: Piece, context: Context) -> Iterable[_Export]:
     with pa.input_stream(piece.path) as stream:
         head = stream.read(100).removeprefix(codecs.BOM_UTF8)
     if not _INDENTED_DOCUMENT.match(head):
-        return json_lines.objects(piece, context.problems, _DECODER, _salvaged)
+        return json_lines.read(piece, context.problems, _Export)
     # One document can't be read in pieces: the last piece stands for all of it.
-    return [json_document.read(piece.path, _DECODER, _salvaged)] if json_lines.reaches_end(piece) else []
-
-
-def _salvaged(export: _Object) -> _Export:
-    if isinstance(export.get("resourceSpans"), list):
-        return _Export(export["resourceSpans"])
-    if _OTHER_SIGNALS & export.keys():
-        return _Export([])
-    raise json_document.MalformedError("has no `resourceSpans` list, as OTLP JSON has")
+    return [json_document.read(piece, context.problems, _Export)] if json_lines.reaches_end(piece) else []
 
 
 def _requests(export: _Export, salvage: Salvage) -> Iterator[_Request]:
-    for resource in _objects(export.resource_spans, "resourceSpans", salvage):
-        service = _attributes(resource.get("resource")).get("service.name")
-        engine = salvage.value("service.name", Text, _unwrapped(service)) or _UNNAMED_SERVICE
-        for scope in _objects(resource.get("scopeSpans"), "scopeSpans", salvage):
-            for span in _objects(scope.get("spans"), "spans", salvage):
-                if span.get("name") == "llm_request" and (request := _request(span, engine, salvage)):
-                    yield request
+    for resource in export.resource_spans or []:
+        pairs = resource.resource.get("attributes") if isinstance(resource.resource, dict) else None
+        service = salvage.value("service.name", Text, _unwrapped(_by_key(pairs).get("service.name")))
+        for span in (span for scope in resource.scope_spans for span in scope.spans):
+            if span.name == "llm_request" and (
+                request := _request(span, service or _UNNAMED_SERVICE, salvage)
+            ):
+                yield request
 
 
-def _objects(children: object, key: str, salvage: Salvage) -> Iterator[_Object]:
-    if children is not None and not isinstance(children, list):
-        salvage.skip(f"`{key}` is not a list", children)
-        return
-    for child in children or []:
-        if isinstance(child, dict):
-            yield child
-        else:
-            salvage.skip(f"An entry of `{key}` is not an object", child)
-
-
-def _attributes(owner: object) -> _Object:
-    pairs = owner.get("attributes") if isinstance(owner, dict) else None
+def _by_key(pairs: object) -> dict[str, Any]:
     return {
         pair["key"]: pair.get("value")
         for pair in (pairs if isinstance(pairs, list) else [])
@@ -121,17 +122,17 @@ def _integer(value: object) -> object:
     return int(value) if isinstance(value, str) and _INT64.fullmatch(value) else value
 
 
-def _request(span: _Object, engine: str, salvage: Salvage) -> _Request | None:
-    attributes = _attributes(span)
+def _request(span: _Span, engine: str, salvage: Salvage) -> _Request | None:
+    attributes = _by_key(span.attributes)
     request_id = salvage.value("gen_ai.request.id", Text, _unwrapped(attributes.get("gen_ai.request.id")))
     if not request_id:
-        salvage.skip("An llm_request span has no gen_ai.request.id", span.get("spanId"))
+        salvage.skip("spans", phrase("reading.fault.no_span_id"), span.span_id)
         return None
     fields = {name: _unwrapped(attributes.get(key)) for key, name in _MEASURE_OF_ATTRIBUTE.items()}
     try:
         measures = msgspec.convert(fields, _Measures)
     except (msgspec.ValidationError, UnicodeError):
-        measures = salvage.record(_Measures, fields)
+        measures = salvage.whole(_Measures, fields)
     add = _start(span, salvage)
     return _Request(
         raw_id=request_id,
@@ -145,11 +146,11 @@ def _request(span: _Object, engine: str, salvage: Salvage) -> _Request | None:
     )
 
 
-def _start(span: _Object, salvage: Salvage) -> float | None:
-    start = _integer(span.get("startTimeUnixNano"))
+def _start(span: _Span, salvage: Salvage) -> float | None:
+    start = _integer(span.start_time_unix_nano)
     if isinstance(start, int | float) and not isinstance(start, bool) and abs(start) < 2**64:
         start /= 10**9
-    tick: float | None = salvage.value("A span's start", Tick, start)
+    tick: float | None = salvage.value("startTimeUnixNano", Tick, start)
     return tick or None
 
 
@@ -172,7 +173,7 @@ FORMAT = Format(
     glob_setting="spans_glob",
     noun="span file",
     read=read,
-    recognises=lambda head: b'"resourceSpans"' in head,
+    recognises=lambda head: json_document.has_key(head, *_Export.__struct_encode_fields__),
     side="engine",
     precedence=10,
     growth="appended",

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from rollscope._formats.reading.json_document import MalformedError
+from rollscope._base.words import phrase
+from rollscope._formats.reading.salvage import MalformedError
 
 
 def strings_of(row: object, field: str) -> list[str]:
@@ -14,21 +15,21 @@ def strings_of(row: object, field: str) -> list[str]:
     elif items and all(isinstance(item, dict) for item in items):
         strings = [_user_text(items, field)]
     else:
-        raise MalformedError(f"has neither a string, a list of strings nor chat messages in `{field}`")
+        raise MalformedError(phrase("reading.prompt.no_strings", field=field))
     try:
         "".join(strings).encode()
     except UnicodeError as error:
-        raise MalformedError(f"has text that is not valid UTF-8 in `{field}`") from error
+        raise MalformedError(phrase("reading.prompt.not_utf8", field=field)) from error
     return strings
 
 
 def _value(row: object, field: str) -> object:
     if not isinstance(row, dict):
-        raise MalformedError("is not a JSON object")
+        raise MalformedError(phrase("reading.fault.is_not", expected=phrase("reading.expected.object")))
     value: object = row
     for name in [field] if field in row else field.split("."):
         if not isinstance(value, dict) or name not in value:
-            raise MalformedError(f"has no field `{field}` (the setting prompt_field)")
+            raise MalformedError(phrase("reading.prompt.no_field", field=field))
         value = value[name]
     return value
 
@@ -39,5 +40,5 @@ def _user_text(messages: list[dict[str, object]], field: str) -> str:
     parts = content if isinstance(content, list) else [content]
     texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
     if not (strings := [text for text in texts if isinstance(text, str)]):
-        raise MalformedError(f"has no user message with text in `{field}`")
+        raise MalformedError(phrase("reading.prompt.no_user_message", field=field))
     return "\n".join(strings)

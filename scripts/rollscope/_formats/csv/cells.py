@@ -1,207 +1,171 @@
-"""Read numbers and dates from CSV cells. NaN stands for unknown.
+"""Read numbers, dates and flags from CSV cells. NaN stands for unknown.
 
-A column as the script wrote it is one cast. Only cells that the cast refuses are read one at a time.
+Arrow casts whole columns. Only the cells that it refuses are read one at a time.
 """
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
-from functools import reduce
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rollscope._base.problems import ProblemLog
+from rollscope._base.words import phrase
+from rollscope._formats.reading.contract import Context
 from rollscope._formats.reading.values import TICK_LIMIT
 
 Floats = NDArray[np.float64]
 
-ROUNDED = (
-    "has lost its precision, as happens when a spreadsheet saves the file, so it is left unknown. "
-    "Use the file as the script wrote it, or the log."
-)
-_NOT_A_NUMBER = "is not a number in its range, so it is left unknown. Correct the cell."
-_NOT_A_TIME = "is neither epoch seconds nor a date with a time, so it is left unknown. Correct the cell."
-_DAY_OR_MONTH = (
-    "may have the day or the month first, so it is left unknown. Write it as 2025-12-10 11:58:24.436."
-)
-_COMMA = (
-    "may have a decimal comma or a thousands separator, so it is left unknown. Save it without separators."
-)
-
 _BLANKS = frozenset({"na", "n/a", "#n/a", "none", "null", "-"})
-_PLAIN = r"^[0-9]+(\.[0-9]*)?$"
+_TRUE, _FALSE = ("true", "1", "1.0", "yes"), ("false", "0", "0.0", "no")
 _NUMERAL = re.compile(r"[+-]?(?P<digits>\d+\.?\d*|\.\d+)(?P<exponent>e[+-]?\d+)?", re.IGNORECASE)
-_GROUPED = re.compile(
-    r"[1-9]\d{0,2}(?P<separator>[,.'’\s])\d{3}((?P=separator)\d{3})*(?!(?P=separator))([.,]\d+)?"
-)
-_EITHER_MARK = r"^[1-9][0-9]{0,2}[,.][0-9]{3}$"
-_ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,6})?$"
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?P<mark>[,.'’\s])\d{3}((?P=mark)\d{3})*(?!(?P=mark))([.,]\d+)?")
+_EITHER_MARK = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")
+_ONLY_DECIMAL_MARK = re.compile(r"(?![1-9]\d{0,2}([,.])\d{3}(\1\d{3})*$)[\d,.' ]*\d(?P<mark>[,.])\d+")
+_ISO_DATE = r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d{1,6})?$"
 _DATE = re.compile(
     r"(?P<first>\d{1,4})(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<third>\d{1,4})"
     r"(?:(?:T|,?\s+)(?P<hour>\d\d?):(?P<minute>\d\d)(?P<seconds>:\d\d(?:[.,]\d+)?)?"
-    r"\s*(?P<half>[AP]M)?\s*(?P<zone>Z|UTC|[+-]\d\d(?::?\d\d)?)?)?",
-    re.IGNORECASE,
+    r"\s*(?P<half>[AP]M)?\s*(?P<zone>Z|UTC|[+-]\d\d(?::?\d\d)?)?)?"
 )
 _CLOCK_ONLY = re.compile(r"\d+(:\d\d){1,2}([.,]\d+)?")
 _DIGITS_TO_THE_MILLISECOND = 13
 # A spreadsheet's count of days since 1900, from 2009 to 2064. As seconds, these are all on 1 January 1970.
-_SERIAL_DAYS = (40_000, 60_000)
+_FIRST_SERIAL_DAY, _LAST_SERIAL_DAY = 40_000, 60_000
 
 
 class _BadCellError(Exception):
-    """The message follows the column's name."""
-
-
-@dataclass(frozen=True)
-class Times:
-    epoch: Floats
-    wall: Floats  # dates without a zone, read as if in UTC
+    """Its argument is a key of `reading.csv` in the locale files."""
 
 
 class Cells:
     """Reads the columns of one file, and lists the cells that it can't read."""
 
-    def __init__(self, problems: ProblemLog, file: str, numeric_columns: list[pa.ChunkedArray]) -> None:
-        """The columns are a sample, which shows the file's decimal mark."""
-        self._problems, self._file = problems, file
-        self._decimal_marks = {mark for mark in ".," if any(_shows(mark, cells) for cells in numeric_columns)}
+    def __init__(self, context: Context, file: str, sample: pa.Table) -> None:
+        """`sample` has numeric columns, which show the file's decimal mark."""
+        self._context, self._file = context, file
+        cells = (cell for column in sample.columns for cell in column.drop_null().to_pylist())
+        self._decimal_marks = {shown["mark"] for shown in map(_ONLY_DECIMAL_MARK.fullmatch, cells) if shown}
+        context.lines_stand_alone &= "," not in self._decimal_marks
 
-    def numbers(self, name: str, cells: pa.ChunkedArray, limit: float, *, whole: bool = False) -> Floats:
-        numbers = _cast(cells, pa.float64())
-        if numbers is None or "," in self._decimal_marks:
-            numbers = self._plain_numbers(cells)
-        numbers[~_is_within(numbers, limit, whole=whole)] = np.nan
-        for row, cell in _unread(cells, numbers):
-            try:
-                number = float(self._numeral(cell, _NOT_A_NUMBER)[0])
-                if not 0 <= number < limit or (whole and not number.is_integer()):
-                    raise _BadCellError(_NOT_A_NUMBER)
-                numbers[row] = number
-            except _BadCellError as error:
-                self.lose(name, str(error), cell)
+    def numbers(self, rows: pa.Table, name: str, limit: float, *, whole: bool = False) -> Floats:
+        def read(row: int, cell: str) -> None:
+            number = float(self._numeral(cell, "not_a_number")[0])
+            if not 0 <= number < limit or (whole and not number.is_integer()):
+                raise _BadCellError("not_a_number")
+            numbers[row] = number
+
+        numbers = within(self._plain_numbers(rows[name], may_have_exponents=True), limit)
+        if whole:
+            numbers[numbers != np.floor(numbers)] = np.nan
+        self._read_singly(rows, name, numbers, read)
         return numbers
 
-    def times(self, name: str, cells: pa.ChunkedArray) -> Times:
-        has_exponent = any(b"e" in text or b"E" in text for text in map(_characters, cells.chunks))
-        epoch = None if has_exponent else _cast(cells, pa.float64())
-        wall = np.full(len(cells), np.nan)
-        if epoch is None:
-            epoch = self._plain_numbers(cells)
-            microseconds = _cast(_matching(cells, _ISO_DATE), pa.timestamp("us"), pa.int64())
-            if microseconds is not None:
-                wall = microseconds / 1e6
-        epoch[~_is_within(epoch, TICK_LIMIT) | _is_serial_day(epoch)] = np.nan
-        wall[~_is_within(wall, TICK_LIMIT)] = np.nan
-        for row, cell in _unread(cells, np.fmax(epoch, wall)):
-            try:
-                seconds, has_zone = self._time(cell)
-                (epoch if has_zone else wall)[row] = seconds
-            except _BadCellError as error:
-                self.lose(name, str(error), cell)
-        return Times(epoch, wall)
+    def times(self, rows: pa.Table, name: str) -> tuple[Floats, Floats]:
+        """Epoch seconds; and the dates that have no zone, read as if in UTC."""
 
-    def lose(self, name: str, cause: str, example: str, count: int = 1) -> None:
-        self._problems.add("bad_value", self._file, f"{name} {cause}", example, count)
+        def read(row: int, cell: str) -> None:
+            seconds, has_zone = self._time(cell)
+            (epoch if has_zone else wall)[row] = seconds
 
-    def _plain_numbers(self, cells: pa.ChunkedArray) -> Floats:
+        epoch = within(self._plain_numbers(rows[name], may_have_exponents=False), TICK_LIMIT)
+        epoch[(epoch >= _FIRST_SERIAL_DAY) & (epoch < _LAST_SERIAL_DAY)] = np.nan
+        wall = np.full(len(rows), np.nan)
+        if np.isnan(epoch).sum() > rows[name].null_count:
+            with suppress(pa.ArrowInvalid):
+                dates = _matching(rows[name], _ISO_DATE).cast(pa.timestamp("us"))
+                wall = within(dates.cast(pa.int64()).to_numpy() / 1e6, TICK_LIMIT)
+            self._read_singly(rows, name, np.fmax(epoch, wall), read)
+        return epoch, wall
+
+    def flags(self, rows: pa.Table, name: str) -> pa.ChunkedArray:
+        places = pc.index_in(pc.ascii_lower(rows[name]), pa.array(_TRUE + _FALSE))
+        if unknown := places.null_count - rows[name].null_count:
+            self.note(name, "not_a_flag", rows[name].filter(places.is_null()).drop_null()[0].as_py(), unknown)
+        return pc.less(places, len(_TRUE))
+
+    def note(self, name: str, key: str, example: str, count: int = 1, kind: str = "bad_value") -> None:
+        self._context.problems.add(kind, self._file, phrase(f"reading.csv.{key}", name=name), example, count)
+
+    def _plain_numbers(self, cells: pa.ChunkedArray, *, may_have_exponents: bool) -> Floats:
+        characters = b"".join(chunk.buffers()[2] or b"" for chunk in cells.chunks)
         if self._decimal_marks == {","}:
-            cells = pc.replace_substring(_matching(cells, r"^[0-9]+(,[0-9]*)?$"), ",", ".")
-        return _floats(pc.cast(_matching(cells, _PLAIN), pa.float64()))
+            cells = pc.replace_substring(_matching(cells, r"^\d+(,\d*)?$"), ",", ".")
+        elif may_have_exponents or not (b"e" in characters or b"E" in characters):
+            with suppress(pa.ArrowInvalid):
+                cells[:100].cast(pa.float64())  # a cast that fails on every cell is slow
+                return np.asarray(cells.cast(pa.float64()))
+        return np.asarray(_matching(cells, r"^\d+(\.\d*)?$").cast(pa.float64()))
+
+    def _read_singly(
+        self, rows: pa.Table, name: str, found: Floats, read: Callable[[int, str], None]
+    ) -> None:
+        if np.isnan(found).sum() == rows[name].null_count:
+            return
+        unread = np.flatnonzero(np.isnan(found) & rows[name].is_valid().to_numpy())
+        for row, cell in zip(unread.tolist(), rows[name].take(unread).to_pylist(), strict=True):
+            if cell.lower() not in _BLANKS:
+                self._context.lines_stand_alone = False  # other rows may show its decimal mark
+                try:
+                    read(row, cell)
+                except _BadCellError as error:
+                    self.note(name, str(error), cell)
 
     def _numeral(self, cell: str, otherwise: str) -> re.Match[str]:
-        if re.match(_EITHER_MARK, cell):
+        if _EITHER_MARK.fullmatch(cell):
             if len(self._decimal_marks) != 1:
-                raise _BadCellError(_COMMA)
+                raise _BadCellError("either_mark")
             if cell[-4] not in self._decimal_marks:
                 cell = cell.replace(cell[-4], "")
         elif grouped := _GROUPED.fullmatch(cell):
-            cell = cell.replace(grouped["separator"], "")
+            cell = cell.replace(grouped["mark"], "")
         if numeral := _NUMERAL.fullmatch(cell.replace(",", ".")):
             return numeral
         raise _BadCellError(otherwise)
 
     def _time(self, cell: str) -> tuple[float, bool]:
         """Seconds since the epoch, and whether the cell fixes their zone."""
-        if _CLOCK_ONLY.fullmatch(cell):
-            raise _BadCellError(ROUNDED)
-        if date := _DATE.fullmatch(cell):
-            seconds, has_zone = _date(date).timestamp(), date["zone"] is not None
+        date = _DATE.fullmatch(cell.upper())
+        if _CLOCK_ONLY.fullmatch(cell) or (date and not date["seconds"]):
+            raise _BadCellError("rounded")
+        if date:
+            seconds = _date(date).timestamp()
         else:
-            numeral = self._numeral(cell, _NOT_A_TIME)
-            seconds, has_zone = float(numeral[0]), True
+            numeral = self._numeral(cell, "not_a_time")
+            seconds = float(numeral[0])
             is_short = numeral["exponent"] and len(numeral["digits"]) <= _DIGITS_TO_THE_MILLISECOND
-            if (is_short and 0 < seconds < TICK_LIMIT) or _SERIAL_DAYS[0] <= seconds < _SERIAL_DAYS[1]:
-                raise _BadCellError(ROUNDED)
+            if (is_short and 0 < seconds < TICK_LIMIT) or _FIRST_SERIAL_DAY <= seconds < _LAST_SERIAL_DAY:
+                raise _BadCellError("rounded")
         if not 0 <= seconds < TICK_LIMIT:
-            raise _BadCellError(_NOT_A_TIME)
-        return seconds, has_zone
+            raise _BadCellError("not_a_time")
+        return seconds, not date or date["zone"] is not None
 
 
 def _date(parts: re.Match[str]) -> datetime:
-    if not parts["seconds"]:
-        raise _BadCellError(ROUNDED)
     first, second, third = parts.group("first", "second", "third")
     if len(first) == 4:
         readings = [(first, second, third)]
-    elif len(third) != 4:
-        raise _BadCellError(_DAY_OR_MONTH)
-    else:
+    elif len(third) == 4:
         readings = [(third, second, first)] + ([] if parts["mark"] == "." else [(third, first, second)])
-    hour = int(parts["hour"])
-    if parts["half"]:
-        hour = hour % 12 + (12 if parts["half"].upper() == "PM" else 0)
-    zone = (parts["zone"] or "Z").upper().replace("UTC", "Z")
+    else:
+        raise _BadCellError("day_or_month")
+    hour = int(parts["hour"]) % 12 + 12 * (parts["half"] == "PM") if parts["half"] else int(parts["hour"])
+    clock = f"{hour:02}:{parts['minute']}{parts['seconds']}{(parts['zone'] or 'Z').replace('UTC', 'Z')}"
     dates = set()
     for year, month, day in readings:
         with suppress(ValueError):
-            text = f"{year}-{month:0>2}-{day:0>2}T{hour:02}:{parts['minute']}{parts['seconds']}{zone}"
-            dates.add(datetime.fromisoformat(text))
+            dates.add(datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{clock}"))
     if len(dates) != 1:
-        raise _BadCellError(_DAY_OR_MONTH if dates else _NOT_A_TIME)
+        raise _BadCellError("day_or_month" if dates else "not_a_time")
     return dates.pop()
 
 
-def _shows(mark: str, cells: pa.ChunkedArray) -> bool:
-    """Whether some cell can be read only with this decimal mark."""
-    decimals = _matching(cells, rf"^[0-9,.' ]*[0-9][{mark}][0-9]+$")
-    is_grouping = pc.match_substring_regex(decimals, rf"^[1-9][0-9]{{0,2}}([{mark}][0-9]{{3}})+$")
-    return bool(pc.any(pc.invert(is_grouping)).as_py())
-
-
-def _is_within(numbers: Floats, limit: float, *, whole: bool = False) -> NDArray[np.bool_]:
-    return (numbers >= 0) & (numbers < limit) & ((numbers == np.floor(numbers)) if whole else True)
-
-
-def _is_serial_day(numbers: Floats) -> NDArray[np.bool_]:
-    return (numbers >= _SERIAL_DAYS[0]) & (numbers < _SERIAL_DAYS[1])
-
-
-def _characters(cells: pa.StringArray) -> bytes:
-    return bytes(cells.buffers()[2] or b"")
+def within(numbers: Floats, limit: float) -> Floats:
+    return np.where((numbers >= 0) & (numbers < limit), numbers, np.nan)
 
 
 def _matching(cells: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
     return pc.if_else(pc.match_substring_regex(cells, pattern), cells, None)
-
-
-def _floats(numbers: pa.ChunkedArray) -> Floats:
-    return np.array(numbers.to_numpy(), dtype=np.float64)
-
-
-def _cast(cells: pa.ChunkedArray, *types: pa.DataType) -> Floats | None:
-    try:
-        pc.cast(cells[:100], types[0])  # a cast that fails on every cell is slow
-        return _floats(reduce(pc.cast, types, cells))
-    except pa.ArrowInvalid:
-        return None
-
-
-def _unread(cells: pa.ChunkedArray, numbers: Floats) -> list[tuple[int, str]]:
-    """The row and text of each cell that holds something and has no number yet."""
-    rows = np.flatnonzero(np.isnan(numbers) & pc.is_valid(cells).to_numpy())
-    found = zip(rows.tolist(), cells.take(rows).to_pylist(), strict=True)
-    return [(row, cell) for row, cell in found if cell.lower() not in _BLANKS]

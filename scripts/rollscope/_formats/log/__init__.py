@@ -7,15 +7,19 @@ Logs are gigabytes long, so each step works on all the records of a block at onc
 positions (`text`). Regular expressions with captures are several times slower, in any engine.
 """
 
+import re
+
 from rollscope._formats.log.reader import read
 from rollscope._formats.reading.contract import Format
+
+_SIGNS_OF_A_LOG = re.compile(rb"\b(DEBUG|INFO|WARNING|ERROR)\b| pid=\d|trajectory performance|timing_s/")
 
 FORMAT = Format(
     name="log",
     glob_setting="log_glob",
     noun="log",
     read=read,
-    recognises=lambda head: not head.lstrip().startswith(b"{"),
+    recognises=lambda head: bool(_SIGNS_OF_A_LOG.search(head)) and not head.lstrip().startswith(b"{"),
     side="agent",
     precedence=40,
     iteration_from="markers",

@@ -3,19 +3,19 @@
 import gzip
 import io
 import sys
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from rollscope._base.problems import ProblemLog
+from rollscope._base.words import phrase
 from rollscope._formats.log.text import PADDING, Text
 from rollscope._formats.reading.contract import Piece
+from rollscope._formats.reading.faults import READ_ERRORS
 
 BLOCK_BYTES = 8 << 20
 MAX_LINE_BYTES = 16 << 20
 LOOK_BACK_BYTES = 32 << 20
-READ_ERRORS = (OSError, EOFError, zlib.error)
 
 _READ_BYTES = 256 << 10
 
@@ -44,7 +44,8 @@ def forwards(piece: Piece, problems: ProblemLog) -> Iterator[Block]:
 
             first_break = _first_break(buffer, held, filled)
             if first_break > MAX_LINE_BYTES and not skipping:
-                _report_long_line(piece, problems, offset, bytes(buffer[:100]))
+                message = phrase("reading.log.too_long", limit=MAX_LINE_BYTES >> 20)
+                problems.add("line_too_long", piece.name, message, example(offset, bytes(buffer[:100])))
                 skipping = True
             start = first_break if skipping else 0
             skipping &= first_break == filled
@@ -104,16 +105,6 @@ def _open(piece: Piece) -> io.BufferedIOBase:
     file = Path(piece.path).open("rb")  # noqa: SIM115  (the caller closes it)
     file.seek(piece.start)
     return file
-
-
-def _report_long_line(piece: Piece, problems: ProblemLog, offset: int, start: bytes) -> None:
-    problems.add(
-        "line_too_long",
-        piece.name,
-        f"A line longer than {MAX_LINE_BYTES >> 20} MiB was skipped, with any record in it. "
-        "Check that this file is a log, and what prints such lines.",
-        example(offset, start),
-    )
 
 
 def example(offset: int, start: bytes) -> str:

@@ -15,6 +15,7 @@ from rollscope._formats.log.layout import Layout
 from rollscope._formats.log.rows import Faults, Rows
 from rollscope._formats.log.text import Numbers, Positions
 from rollscope._formats.reading.contract import Piece
+from rollscope._formats.reading.faults import READ_ERRORS
 
 _US = 1e6
 _ZONE_STEP_S = 15 * 60
@@ -96,7 +97,7 @@ def _date_before(piece: Piece) -> float:
 
 def _search(candidates: Iterable[blocks.Block]) -> RouterLines:
     """The router lines of the first block that has any."""
-    with suppress(*blocks.READ_ERRORS):  # the reading proper meets the error, and reports it
+    with suppress(*READ_ERRORS):  # the reading proper meets the error, and reports it
         for block in candidates:
             if trajectories.may_have_router_lines(block.text):
                 layout = Layout(block)

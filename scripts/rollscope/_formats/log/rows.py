@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from rollscope._base.problems import ProblemLog
+from rollscope._base.words import Phrase, phrase
 from rollscope._formats.log import blocks
 from rollscope._formats.log.layout import Layout
 from rollscope._formats.log.text import Numbers, Positions
@@ -31,35 +32,19 @@ class Faults:
     problems: ProblemLog
 
     def damaged(self, at: Positions) -> None:
-        self._add(
-            "bad_record",
-            "A record is damaged or lacks its id, and was left out. "
-            "Processes that write to one log at once can cut each other's lines.",
-            at,
-        )
+        self._add("bad_record", phrase("reading.log.damaged"), at)
 
     def unfinished(self, at: Positions) -> None:
-        self._add(
-            "bad_record",
-            "The last line has no line end and may be cut short, so its record was left out. "
-            "It is read once it is whole.",
-            at,
-        )
+        self._add("bad_record", phrase("reading.log.unfinished"), at)
 
     def bad_value(self, key: str, at: Positions) -> None:
-        self._add("bad_value", f"A value of `{key}` is not valid and was left out; its record was kept.", at)
+        self._add("bad_value", phrase("reading.log.bad_value", name=key), at)
 
     def note_folds(self, at: Positions) -> None:
         lost = self.layout.folded(at)
-        self._add(
-            "folded_log_lines",
-            "Ray folded similar lines into one, and their records are lost. "
-            "Set RAY_DEDUP_LOGS=0 before Ray starts.",
-            at[lost > 0],
-            int(lost.sum()),
-        )
+        self._add("folded_log_lines", phrase("reading.log.folded"), at[lost > 0], int(lost.sum()))
 
-    def _add(self, kind: str, message: str, at: Positions, count: int | None = None) -> None:
+    def _add(self, kind: str, message: Phrase, at: Positions, count: int | None = None) -> None:
         if len(at):
             start = bytes(self.layout.text.view[at[0] : at[0] + _EXAMPLE_BYTES])
             example = blocks.example(self.layout.offset + int(at[0]), start.replace(_SHARED_WORDS, b"...", 1))

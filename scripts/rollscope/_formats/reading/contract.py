@@ -1,4 +1,4 @@
-"""The contract between the workflow and an input format."""
+"""The contract between the workflow and an input format. docs/adding-a-format.md has an example."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Literal
 import pyarrow as pa
 
 from rollscope._base.problems import ProblemLog
+from rollscope._base.words import Phrase, say
 
 
 @dataclass(frozen=True)
@@ -28,16 +29,18 @@ class Piece:
 class Context:
     problems: ProblemLog
     timezone: str | None = None  # the setting log_timezone, already checked
-    # For a format whose lines are `inserted`. Its reader clears this if one line bears on another.
+    # For a format whose lines are `inserted`. Its reader clears this if a line's record could depend on
+    # any line but itself and the first, so that new lines can't be read apart from the old.
     lines_stand_alone: bool = True
 
 
 class UnreadableError(Exception):
-    """The rest of the file can't be read. The message gives the cause and what to do.
+    """The rest of the file can't be read. Tables that the reader has already yielded are kept."""
 
-    It is listed as `unreadable_file`, as are OSError, EOFError and zlib.error. Tables that the reader
-    yielded before it are kept.
-    """
+    def __init__(self, message: Phrase | str) -> None:
+        """`message` gives the cause and what to do."""
+        super().__init__(say(message))
+        self.message = message
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,21 +52,25 @@ class Format:
     noun: str  # what one file is called, where a locale file has no word for it
     # Yields tables of bounded size, with any of the columns of `records.SCHEMA`.
     read: Callable[[Piece, Context], Iterator[pa.Table]]
-    # Given the start of a file that the globs of several formats match.
+    # Decides between formats whose globs match the same file, from its first 4 KiB after gunzip.
     recognises: Callable[[bytes], bool]
     side: Literal["agent", "engine"]  # whose clock its ticks are on
     precedence: int  # from 0 to 99. Where formats disagree on a field, the lowest wins
-    # `step`: an id that spells <app_id>--<step> gives the step. `own`: the record's app_id and step stand,
-    # whatever its id. `saved`: the id gives both, and a spreadsheet may have changed its letter case.
+    # What a request id says of a record's app_id and step.
+    #   step:  an id that spells <app_id>--<step> gives the step, and the app_id if the record has none
+    #   own:   the record's app_id and step stand, whatever its id
+    #   saved: the id gives both, and a spreadsheet may have changed its letter case
     id_style: Literal["step", "own", "saved"] = "step"
-    # What states a record's iteration: its `file`, which is one whole attempt; the `record` itself; the
-    # `markers` around it; or nothing, so that it follows its trajectory.
+    # What states a record's iteration. With None, the record follows its trajectory.
+    #   file:    the file, which is one whole attempt at an iteration
+    #   record:  the record itself
+    #   markers: the marker records around it
     iteration_from: Literal["file", "record", "markers"] | None = None
-    # How a file grows, and so how little of it is read again: lines are `appended`; lines are `inserted`
-    # anywhere below a header; or it is one document, which is held in memory whole.
+    # How a file grows, and so how little of it is read again. With None, it is one document.
+    #   appended: by lines at its end
+    #   inserted: by lines anywhere below a header
     growth: Literal["appended", "inserted"] | None = None
-    files_numbered_per_iteration: int | None = (
-        None  # how fast the number in a file's name rises, if it has one
-    )
+    # How much the number in the files' names rises with each iteration, if they have one.
+    files_numbered_per_iteration: int | None = None
     has_dates: bool = False  # so its records depend on log_timezone
     is_router_table: bool = False  # its times and status are published as they stand, and never derived

@@ -2,13 +2,16 @@
 
 import codecs
 import json
-from collections.abc import Callable
+import re
 from typing import Any, TypeVar
 
 import msgspec
 import pyarrow as pa
 
-from rollscope._formats.reading.contract import UnreadableError
+from rollscope._base.problems import ProblemLog
+from rollscope._base.words import phrase
+from rollscope._formats.reading.contract import Piece, UnreadableError
+from rollscope._formats.reading.salvage import MalformedError, Salvage, decoder_of
 
 MAX_FILE_BYTES = 256 * 2**20
 _READ_BYTES = 4 * 2**20
@@ -17,39 +20,30 @@ _LONGEST_INTEGER = 1000  # Python refuses to parse much longer ones
 T = TypeVar("T")
 
 
-class MalformedError(Exception):
-    """The text is not the JSON object that was expected. The message completes "The file ..."."""
-
-    def __init__(self, cause: str, position: str = "") -> None:
-        super().__init__(cause)
-        self.position = position  # of a syntax error
+def has_key(head: bytes, *keys: str) -> bool:
+    """Whether a file begins as a JSON object, with one of the keys in its head."""
+    text = head.decode(json.detect_encoding(head), "replace")
+    return text.lstrip().startswith("{") and any(re.search(rf'"{re.escape(key)}"\s*:', text) for key in keys)
 
 
-def decode(
-    data: bytes,
-    decoder: msgspec.json.Decoder[T],
-    salvage: Callable[[dict[str, Any]], T],
-    encoding: str = "utf-8-sig",
-) -> T:
-    """`salvage` gets the plain object when `decoder` refuses it. Either may raise MalformedError."""
-    try:
-        return decoder.decode(data.removeprefix(codecs.BOM_UTF8))
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return salvage(_plain_object(data, encoding))
-
-
-def read(path: str, decoder: msgspec.json.Decoder[T], salvage: Callable[[dict[str, Any]], T]) -> T:
-    """`decode` for a whole file."""
-    data = _contents(path)
+def read(piece: Piece, problems: ProblemLog, shape: type[T]) -> T:
+    data = _contents(piece.path)
     if not data or data.isspace():
-        raise UnreadableError("The file is empty. If it is still being written, it is read once it is whole.")
+        raise UnreadableError(phrase("reading.file.empty"))
     try:
-        return decode(data, decoder, salvage, json.detect_encoding(data))
+        return decode(data, shape, Salvage(problems, piece.name), json.detect_encoding(data))
     except MalformedError as error:
-        raise UnreadableError(
-            f"The file {error}{error.position}. If it is still being written, it is read once it is whole; "
-            "if not, copy it again or remove it."
-        ) from error
+        message = phrase("reading.file.malformed", fault=error.fault, position=error.position)
+        raise UnreadableError(message) from error
+
+
+def decode(data: bytes, shape: type[T], salvage: Salvage, encoding: str = "utf-8-sig") -> T:
+    """Raises MalformedError."""
+    try:
+        decoded: T = decoder_of(shape).decode(data.removeprefix(codecs.BOM_UTF8))
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        decoded = salvage.whole(shape, _plain(data, encoding))
+    return decoded
 
 
 def _contents(path: str) -> bytes:
@@ -58,28 +52,21 @@ def _contents(path: str) -> bytes:
         while block := stream.read(_READ_BYTES):
             blocks.append(block)
             if sum(map(len, blocks)) > MAX_FILE_BYTES:
-                raise UnreadableError(
-                    f"The file holds more than {MAX_FILE_BYTES // 2**20} MiB of JSON, which is the limit. "
-                    "Split it or remove it."
-                )
+                raise UnreadableError(phrase("reading.file.too_large", limit=MAX_FILE_BYTES // 2**20))
     return b"".join(blocks)
 
 
-def _plain_object(data: bytes, encoding: str) -> dict[str, Any]:
+def _plain(data: bytes, encoding: str) -> Any:
     """Unlike msgspec, `json` takes NaN and damaged text, so these cost only the value that they are in."""
     try:
-        text = data.decode(encoding, "surrogateescape")
-        parsed = json.loads(text, parse_int=_integer, strict=False)
+        return json.loads(data.decode(encoding, "surrogateescape"), parse_int=_integer, strict=False)
     except RecursionError as error:
-        raise MalformedError("is nested more deeply than the limit of about 1,000 levels") from error
+        raise MalformedError(phrase("reading.fault.too_deep")) from error
     except json.JSONDecodeError as error:
-        position = f" ({error.msg}: line {error.lineno}, column {error.colno})"
-        raise MalformedError("is cut short or is not valid JSON", position) from error
+        position = phrase("reading.position", cause=error.msg, line=error.lineno, column=error.colno)
+        raise MalformedError(phrase("reading.fault.not_json"), position) from error
     except UnicodeError as error:
-        raise MalformedError("is cut short or is not text") from error
-    if not isinstance(parsed, dict):
-        raise MalformedError("is not a JSON object")
-    return parsed
+        raise MalformedError(phrase("reading.fault.not_text")) from error
 
 
 def _integer(digits: str) -> float:

@@ -3,39 +3,41 @@
 import codecs
 import io
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import msgspec
 import pyarrow as pa
 
 from rollscope._base.problems import ProblemLog
+from rollscope._base.words import phrase
 from rollscope._formats.reading import json_document
 from rollscope._formats.reading.contract import Piece, UnreadableError
+from rollscope._formats.reading.salvage import MalformedError, Salvage
 
 MAX_LINE_BYTES = 64 * 2**20
+ROWS_PER_TABLE = 20_000
 _BUFFER_BYTES = 2**18
 _EXAMPLE_BYTES = 200
-_UNFINISHED = "The last line is unfinished, so it is left out. It is read once it is whole."
 
 T = TypeVar("T")
 
 
-def objects(
-    piece: Piece,
-    problems: ProblemLog,
-    decoder: msgspec.json.Decoder[T],
-    salvage: Callable[[dict[str, Any]], T],
-) -> Iterator[T]:
-    """The usable lines, as `json_document.decode` gives them. The others are listed."""
+def read(piece: Piece, problems: ProblemLog, shape: type[T]) -> Iterator[T]:
+    """The usable lines. The others are listed."""
+    salvage = Salvage(problems, piece.name)
+    return parsed(piece, problems, lambda line: json_document.decode(line, shape, salvage))
+
+
+def parsed(piece: Piece, problems: ProblemLog, parse: Callable[[bytes], T]) -> Iterator[T]:
+    """As `read`, for lines that no struct describes. `parse` refuses one with MalformedError."""
     skipped = ProblemLog()
     is_any_usable = False
     try:
         for line in _lines(piece, skipped):
             try:
-                decoded = json_document.decode(line, decoder, salvage)
-            except json_document.MalformedError as error:
+                decoded = parse(line)
+            except MalformedError as error:
                 _skip(line, error, piece, skipped)
             else:
                 is_any_usable = True
@@ -43,25 +45,39 @@ def objects(
         if not is_any_usable and skipped.rows() and piece.start == 0 and reaches_end(piece):
             commonest = max(skipped.rows(), key=lambda problem: problem["count"])
             skipped = ProblemLog()
-            raise UnreadableError(
-                "No line can be used: the file must have one JSON object a line, in UTF-8. "
-                + str(commonest["message"])
-            )
+            raise UnreadableError(phrase("reading.file.no_usable_line", cause=commonest["message"]))
     finally:
         problems.extend(skipped.rows())
+
+
+def batches(records: Iterable[T]) -> Iterator[list[T]]:
+    """Enough for one table at a time. If the file breaks off, those before the break precede the error."""
+    batch: list[T] = []
+    try:
+        for record in records:
+            batch.append(record)
+            if len(batch) == ROWS_PER_TABLE:
+                yield batch
+                batch = []
+    except OSError:
+        if batch:
+            yield batch
+        raise
+    if batch:
+        yield batch
 
 
 def reaches_end(piece: Piece) -> bool:
     return piece.stop is None or piece.stop >= Path(piece.path).stat().st_size
 
 
-def _skip(line: bytes, error: json_document.MalformedError, piece: Piece, skipped: ProblemLog) -> None:
+def _skip(line: bytes, error: MalformedError, piece: Piece, skipped: ProblemLog) -> None:
     if not line.removeprefix(codecs.BOM_UTF8).strip():
         return
     if error.position and not line.endswith(b"\n"):
-        message = _UNFINISHED
+        message = phrase("reading.line.unfinished")
     else:
-        message = f"A line {error}, so it is left out. Check the file's writer."
+        message = phrase("reading.line.malformed", fault=error.fault)
     skipped.add("bad_record", piece.name, message, _example(line))
 
 
@@ -75,10 +91,7 @@ def _lines(piece: Piece, skipped: ProblemLog) -> Iterator[bytes]:
             if len(line) <= MAX_LINE_BYTES or line.endswith(b"\n"):
                 yield line
                 continue
-            message = (
-                f"A line is longer than the limit of {MAX_LINE_BYTES // 2**20} MiB, so it is left out. "
-                "Write fewer records a line."
-            )
+            message = phrase("reading.line.too_long", limit=MAX_LINE_BYTES // 2**20)
             skipped.add("line_too_long", piece.name, message, _example(line))
             while line and not line.endswith(b"\n"):
                 line = stream.readline(int(min(remaining, _BUFFER_BYTES)))

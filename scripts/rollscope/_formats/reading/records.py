@@ -16,7 +16,9 @@
 Unknown is NULL. A tick or a length of 0 may be left as it is: the convert job makes it NULL.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -42,7 +44,7 @@ SCHEMA = pa.schema(
         ("raw_id", _TEXT),  # the request id as the source spells it
         ("app_id", _TEXT),
         ("step", _INTEGER),
-        ("address", _TEXT),  # the engine, as the agent names it
+        ("address", _TEXT),  # the engine, as the agent names it. Empty: the call bypassed the router
         ("engine_name", _TEXT),  # the engine, as its own file names it: pid:<pid>, or service.name
         ("role", _TEXT),  # of a router line under disaggregation: p or d
         # Placement
@@ -95,24 +97,29 @@ STORED = pa.schema(
 
 # The catalog reads these from every part. Other columns are stored only where they have a value.
 ALWAYS_STORED = (
-    *(
-        "source",
-        "file",
-        "kind",
-        "app_id",
-        "step",
-        "raw_id",
-        "match_key",
-        "alias",
-        "row_hash",
-        "tick",
-        "last_tick",
-    ),
+    *("source", "file", "kind", "app_id", "step", "raw_id", "match_key", "alias", "row_hash"),
+    *("tick", "last_tick"),
     *("iteration", "episode", "position", "assumed_zone", "logged_tick", "rollout_s", "train_step_s"),
     *("role", "retry", "finish_tick"),
 )
 
 _UNSET = {"raw_id": "", "app_id": ""} | dict.fromkeys((*TICKS, "end_time", "prompt_len", "output_len"), 0)
+
+
+def table_of(**columns: object) -> pa.Table:
+    """Columns of SCHEMA, each a list or one value for all rows."""
+    rows = next(len(values) for values in columns.values() if isinstance(values, list))
+    arrays = [
+        pa.array(values, SCHEMA.field(name).type)
+        if isinstance(values, list)
+        else pa.repeat(pa.scalar(values, SCHEMA.field(name).type), rows)
+        for name, values in columns.items()
+    ]
+    return pa.Table.from_arrays(arrays, list(columns))
+
+
+def columns_of(structs: Sequence[object], *names: str) -> dict[str, list[Any]]:
+    return {name: list(map(attrgetter(name), structs)) for name in names}
 
 
 def typed(table: pa.Table) -> pa.Table:
