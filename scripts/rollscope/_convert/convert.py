@@ -1,6 +1,5 @@
 """The convert job: one batch of raw files to Parquet."""
 
-import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -14,7 +13,8 @@ from rollscope._base import atomic, layout, parquet, sql
 from rollscope._base.problems import ProblemLog
 from rollscope._formats import formats
 from rollscope._formats.reading import records
-from rollscope._formats.reading.contract import Context, Piece, UnreadableError
+from rollscope._formats.reading.contract import Context, Piece
+from rollscope._formats.reading.faults import listing_faults
 from rollscope._workflow.batches import Batch
 
 _ROWS_IDENTIFIED_AT_ONCE = 20_000
@@ -50,13 +50,7 @@ def convert(batch: Batch, output: str, resources: sql.Resources) -> None:
 
 def _read(piece: Piece, context: Context) -> Iterator[pa.Table]:
     read = formats()[piece.source].read
-    try:
-        yield from filter(len, read(piece, context))
-    except UnreadableError as error:
-        context.problems.add("unreadable_file", piece.name, str(error))
-    except (OSError, EOFError, zlib.error) as error:
-        cause = str(getattr(error, "strerror", None) or error).rstrip(".")
-        context.problems.add("unreadable_file", piece.name, f"{cause}. It is read again when it changes.")
+    return filter(len, listing_faults(read(piece, context), piece.name, context.problems))
 
 
 def _labelled(table: pa.Table, piece: Piece) -> pa.Table:

@@ -8,6 +8,7 @@ from typing import Any
 from rollscope._base import atomic, layout
 from rollscope._base.problems import SKIPPED_RECORDS, Problem, ProblemLog
 from rollscope._base.sql import Row
+from rollscope._base.words import say
 from rollscope._catalog.catalog import Catalog
 from rollscope._emit.cells import as_cell
 from rollscope._emit.diagnosis_words import Description, describe, describe_missing
@@ -101,5 +102,9 @@ def write_problems(problems: Sequence[Problem], path: str) -> None:
         writer = csv.DictWriter(file, Problem.__annotations__)
         writer.writeheader()
         writer.writerows(
-            {column: as_cell(value) for column, value in problem.items()} for problem in problems
+            {
+                column: as_cell(value)
+                for column, value in (problem | {"message": say(problem["message"])}).items()
+            }
+            for problem in problems
         )
