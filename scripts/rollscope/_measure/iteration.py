@@ -10,11 +10,9 @@ from rollscope._base.sql import Database
 from rollscope._measure.charts import write_charts
 from rollscope._measure.measures import write_measures
 
-# A change of one of these analyses every iteration again: the what-ifs depend on them.
-SETTINGS = ("slow_engine_ratio", "load_imbalance_ratio", "load_imbalance_queue_share")
+SETTINGS: tuple[str, ...] = ()
 
 _FIRST_PRIVATE_ENGINE_COLUMN = "engine_key"
-_SUSPICIONS = ("seems_slow", "seems_crowded", "queued_beside_room", "preemptions")
 
 
 def analyse(db: Database, key: str, requests: int, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -48,11 +46,11 @@ def analyse(db: Database, key: str, requests: int, settings: Mapping[str, Any]) 
     create("trajectories")
     db.save("trajectories", layout.TRAJECTORIES.format(key=key))
 
-    has_suspects = any(any(engines[column].to_pylist()) for column in _SUSPICIONS)
-    engine_what_ifs = query("engine_what_ifs" if has_suspects else "skipped/engine_what_ifs")
+    write_measures(layout.CHAINS.format(key=key), [query("chain_delays")], {})
+    write_measures(layout.CHAIN_ENGINES.format(key=key), [query("chain_engines")], {})
     write_measures(
-        layout.MEASURES.format(key=key),
-        [workload, query("what_ifs"), engine_what_ifs, query("ends"), query("groups")],
+        layout.METRICS.format(key=key),
+        [workload, query("duration"), query("ends"), query("groups")],
         {"engines": engines, "slowest": query("slowest"), "tools": query("tools")},
     )
     write_charts(db, key, known)

@@ -70,20 +70,6 @@ compared AS (
     LEFT JOIN decode_speeds ON decode_speeds.engine_key = hash(address)
 )
 
--- These three make an engine a suspect. Whether chance explains it is judged over the whole run.
-SELECT
-    *,
-    coalesce(
-        requests >= $load_imbalance_ratio * peer_requests AND request_s >= $load_imbalance_ratio * peer_request_s, false
-    ) AS seems_crowded,
-    -- A crowded engine meets its peers' loads only late, with longer contexts, so it gets a wider margin.
-    coalesce(slowdown >= $slow_engine_ratio ** CASE WHEN seems_crowded THEN 1.5 ELSE 1 END, false) AS seems_slow,
-    coalesce(
-        queued_beside_room_share * queued_request_s >= $load_imbalance_queue_share * request_s
-            AND queued_request_s / requests >= 2 * $load_imbalance_ratio * peer_queued_s / peer_requests
-            -- Among few requests one chance burst makes such a share, so the wait must also be long.
-            AND (requests >= 50 OR queued_request_s >= 1.5 * peer_request_s),
-        false
-    ) AS queued_beside_room
+SELECT *
 FROM compared
 ORDER BY address

@@ -1,0 +1,1 @@
+SELECT max(end_us) AS duration_us FROM chains
