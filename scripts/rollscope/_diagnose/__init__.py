@@ -1,1 +1,1 @@
-"""Judge the measures of all iterations: findings, what-ifs, and what the input can't show."""
+"""What holds for the run as a whole: findings, what-ifs, what the input can't show, and statistics."""

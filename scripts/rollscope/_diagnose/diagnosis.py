@@ -1,70 +1,76 @@
 """The diagnose job. The rules are in workflow/sql/diagnose; this runs them and shapes their rows."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from rollscope._base import atomic, layout, sql
+import pyarrow as pa
+
+from rollscope._base import atomic, layout, pipeline_files, sql
 from rollscope._base.sql import Database, Row
-from rollscope._catalog.catalog import Catalog
-from rollscope._measure.measures import read_measures
+from rollscope._diagnose import shards
 
-# Each kind has a file in workflow/sql/diagnose/findings, which takes these settings.
-_KINDS = {
-    "slow_engine": (),
-    "load_imbalance": (),
-    "queue_bound": ("queue_bound_share",),
-    "env_bound": ("env_bound_share",),
-    "router_wait": ("router_wait_share",),
-    "preemption": ("preemption_share",),
-    "cache_miss_on_switch": ("cache_miss_ratio",),
-    "length_cap": (),
-    "regression": (),
-    "long_tail": ("long_tail_waiting_share",),
-}
-_STEPS = {
-    "verdicts": ("slow_engine_ratio", "load_imbalance_ratio"),
-    "savings": (),
-    "capped": ("length_cap_share",),
-    "regressions": ("regression_ratio",),
-    "iterations": (),
-}
-SETTINGS = tuple(name for names in (_STEPS | _KINDS).values() for name in names)
+MarkedTimes = Mapping[str, Mapping[str, float]]
 
-PHASES = ("before_start", "route", "queue", "prefill", "decode", "llm_unsplit", "env", "other")
-WHAT_IFS = ("no_queue", "no_env", "env_capped_at_p95", "no_slow_engine", "first_90_percent")
+_VERDICTS = ("diagnose/engine_verdicts", "diagnose/fleets", "diagnose/capped_iterations")
+# summary.json nests the columns `<prefix>_<name>_s` of the table `iterations`.
+_NESTED = {"critical_path_s": "critical_", "phases_s": "mean_", "what_if_s": "what_if_"}
+
+
+def settings_used() -> list[str]:
+    files = [*_VERDICTS, *_files_in("what_ifs").values(), *_files_in("findings").values()]
+    return sorted({name for file in files for name in sql.parameters(file)})
 
 
 def write_diagnosis(
-    catalog: str, measures: Sequence[str], settings: Mapping[str, Any], resources: sql.Resources
+    folders: Sequence[str],
+    marked_times: MarkedTimes,
+    settings: Mapping[str, Any],
+    verdicts_path: str,
+    iterations_path: str,
+    resources: sql.Resources,
 ) -> None:
-    marked = Catalog.read(catalog).marked_times
     with sql.database(replace(resources, threads=1)) as db:
-        db.register("measures", read_measures(measures))
-        diagnosis = diagnose(db, marked, settings)
-        db.save("iterations", layout.ITERATIONS)
-    atomic.write_json(layout.VERDICTS, diagnosis)
+        shards.attach_tables(db, folders)
+        diagnosis = diagnose(db, marked_times, settings)
+        db.save("iterations", iterations_path)
+    atomic.write_json(verdicts_path, diagnosis)
 
 
-def diagnose(db: Database, marked: Mapping[str, Mapping[str, float]], settings: Mapping[str, Any]) -> Row:
-    """`iterations`, `findings` and `missing` of summary.json, without words, from the table `measures`."""
-    times = {name: [each.get(name) for each in marked.values()] for name in ("rollout_s", "train_step_s")}
-    db.create("diagnose/rollouts", keys=list(marked), **times)
-    for step, names in _STEPS.items():
-        db.create(f"diagnose/{step}", **{name: settings[name] for name in names})
+def diagnose(db: Database, marked_times: MarkedTimes, settings: Mapping[str, Any]) -> Row:
+    """`iterations`, `findings` and `missing` of summary.json, without words, from the shards' tables."""
+
+    def thresholds(file: str) -> Row:
+        return {name: settings[name] for name in sql.parameters(file)}
+
+    times = {
+        name: [each.get(name) for each in marked_times.values()] for name in ("rollout_s", "train_step_s")
+    }
+    db.create("diagnose/rollouts", keys=list(marked_times), **times)
+    for file in _VERDICTS:
+        db.create(file, **thresholds(file))
+    what_ifs = (db.arrow(file, **thresholds(file)) for file in _files_in("what_ifs").values())
+    db.register("what_ifs", pa.concat_tables(what_ifs))
+    db.create("diagnose/savings")
+    db.create("diagnose/iterations")
     findings = [
         _finding(kind, row)
-        for kind, names in _KINDS.items()
-        for row in db.rows(f"diagnose/findings/{kind}", **{name: settings[name] for name in names})
+        for kind, file in _files_in("findings").items()
+        for row in db.rows(file, **thresholds(file))
     ]
     if db.rows("diagnose/is_unnumbered")[0]["is_unnumbered"]:
         findings = [finding | {"cost_s": None} for finding in findings]
     iterations = zip(db.table("iterations"), db.rows("diagnose/details"), strict=True)
     return {
         "iterations": [_rounded(_nested(row) | details) for row, details in iterations],
-        "findings": sorted(_rounded(findings), key=_rank),
+        "findings": _costliest_first(_rounded(findings)),
         "missing": [{"kind": row["kind"], **_covered(row["keys"])} for row in db.rows("diagnose/missing")],
     }
+
+
+def _files_in(folder: str) -> dict[str, str]:
+    paths = sorted((pipeline_files.SQL / "diagnose" / folder).glob("[!.]*.sql"))
+    return {path.stem: f"diagnose/{folder}/{path.stem}" for path in paths}
 
 
 def _finding(kind: str, row: Row) -> Row:
@@ -77,25 +83,20 @@ def _covered(keys: list[str]) -> Row:
     return {"iterations": sorted({layout.numbers_of(key)[0] for key in keys}), "keys": keys}
 
 
-def _rank(finding: Row) -> tuple[float, int, str]:
-    return -(finding["cost_s"] or 0), list(_KINDS).index(finding["kind"]), finding["subject"] or ""
+def _costliest_first(findings: list[Row]) -> list[Row]:
+    findings.sort(
+        key=lambda each: (-(each["cost_s"] or 0), each["evidence"]["tie_break"], each["subject"] or "")
+    )
+    for finding in findings:
+        del finding["evidence"]["tie_break"]
+    return findings
 
 
 def _nested(row: Row) -> Row:
-    def gathered(prefix: str, names: Iterable[str]) -> Row:
-        return {name: row.pop(f"{prefix}_{name}_s") for name in names}
-
-    critical, means, what_ifs = (
-        gathered("critical", PHASES),
-        gathered("mean", PHASES),
-        gathered("what_if", WHAT_IFS),
-    )
-    has_trajectories = row["critical_app_id"] is not None
-    return row | {
-        "critical_path_s": critical if has_trajectories else None,
-        "phases_s": means if has_trajectories else None,
-        "what_if_s": what_ifs,
-    }
+    seconds = [column for column in row if column.endswith("_s")]
+    for name, prefix in _NESTED.items():
+        row[name] = {each[len(prefix) : -2]: row.pop(each) for each in seconds if each.startswith(prefix)}
+    return row if row["critical_app_id"] is not None else row | {"critical_path_s": None, "phases_s": None}
 
 
 def _rounded(value: Any) -> Any:

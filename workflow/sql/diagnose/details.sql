@@ -1,4 +1,5 @@
 -- One row per iteration, in the order of the table `iterations`: the lists that summary.json adds to it.
+-- Reads: rollouts
 SELECT
     completion_s,
     coalesce(terminal_reasons, MAP {}) AS terminal_reasons,

@@ -1,11 +1,6 @@
 -- One row per kind of thing that the input can't show, with the iterations that lack it.
-WITH fleets AS (
-    SELECT key, count(*) AS engine_count, count(slowdown) AS compared, count(tpot_ms) AS timed_engines
-    FROM verdicts
-    GROUP BY key
-),
-
-run AS (
+-- Reads: fleets, rollouts
+WITH run AS (
     SELECT
         count(*) FILTER (NOT seems_unfinished AND timed_trajectories > 0) AS comparable,
         bool_or(len(tools) > 0) AS names_tools,
@@ -21,7 +16,7 @@ gaps AS (
             THEN CASE WHEN timed_engines > 0 THEN 'joined_engine_records' ELSE 'engine_phases' END END,
         CASE WHEN decode_timed_requests > 0 AND queue_timed_requests = 0 THEN 'queue' END,
         CASE WHEN engine_count IS NULL THEN 'addresses' WHEN engine_count = 1 THEN 'peers'
-            WHEN timed_engines > 1 AND compared = 0 THEN 'equal_load' END,
+            WHEN timed_engines > 1 AND compared_engines = 0 THEN 'equal_load' END,
         CASE WHEN timed_trajectories > 0 AND tool_calls = 0 THEN 'tool_times' END,
         CASE WHEN tool_calls > 0 AND NOT names_tools THEN 'tool_names' END,
         CASE WHEN sized_replies = 0 THEN 'reply_lengths' END,

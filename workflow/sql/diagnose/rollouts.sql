@@ -1,4 +1,5 @@
--- One row per iteration, in the order in which they ran: its measures, and what the log's markers say of it.
+-- One row per iteration, in the order in which they ran: its metrics, and what the log's markers say of it.
+-- Reads: iteration_metrics
 WITH marked AS (
     SELECT
         unnest(CAST($keys AS VARCHAR[])) AS key,
@@ -13,11 +14,10 @@ keyed AS (
         seconds(first_us) AS start_tick,
         seconds(duration_us) AS duration_s,
         seconds(env_p95_us) AS env_p95_s,
-        seconds(round(COLUMNS('^(without_.*)_us$'))) AS '\1_s',
         row_number() OVER (ORDER BY first_us, iteration, attempt) AS position,
         coalesce(list_sum(map_values(terminal_reasons)), 0) / greatest(1, trajectories) AS ended_share,
         mean_end_s - mean_before_start_s AS mean_trajectory_s
-    FROM measures
+    FROM iteration_metrics
 ),
 
 -- Only an iteration that no next one follows can have been cut short: the last, or the last before a restart.

@@ -1,8 +1,10 @@
 -- At most one row: the iterations in which a change of engine lengthened prefills by 1% of all time or more.
+-- Reads: rollouts, savings
 SELECT
     NULL AS subject,
+    70 AS tie_break,
     list(key ORDER BY position) AS keys,
-    sum(cache_miss_s) AS cost_s,
+    sum(saved_s['no_cache_miss']) AS cost_s,
     sum(switches) AS switches,
     sum(stays) AS stays,
     weighted_avg(switch_prefill_ms, switches) AS switch_prefill_ms,

@@ -1,4 +1,5 @@
 -- At most one row: the iterations that tools held up. Its subject is a tool that stands out, if any does.
+-- Reads: rollouts, savings
 WITH bound AS (
     SELECT *, slowest[1].env_s AS critical_env_s
     FROM rollouts JOIN savings USING (key)
@@ -28,12 +29,13 @@ ranked AS (
 SELECT
     (SELECT first(tool ORDER BY share DESC, tool) FROM ranked WHERE share >= 0.4 AND mean_s >= 2 * coalesce(others_mean_s, 0))
         AS subject,
+    40 AS tie_break,
     list(key ORDER BY position) AS keys,
-    sum(env_s) AS cost_s,
+    sum(saved_s['no_env']) AS cost_s,
     sum(mean_env_s) / sum(mean_trajectory_s) AS env_share,
     sum(critical_env_s) / sum(duration_s) AS critical_env_share,
     avg(env_p95_s) AS env_p95_s,
-    sum(env_over_p95_s) AS saved_by_cap_s,
+    sum(saved_s['env_capped_at_p95']) AS saved_by_cap_s,
     (SELECT list({tool: tool, calls: calls, mean_s: mean_s, longest_s: longest_s, share: share} ORDER BY share DESC, tool)
         FROM ranked) AS tools
 FROM bound

@@ -1,12 +1,14 @@
 -- One row per overloaded engine. Engines that were overloaded together share the saving, by their load.
+-- Reads: engine_verdicts, savings
 WITH overloaded AS (
-    SELECT *, imbalance_s * ratio(request_s, sum(request_s) OVER (PARTITION BY key)) AS cost_s
-    FROM verdicts JOIN (SELECT key, imbalance_s FROM savings) USING (key)
+    SELECT *, saved_s['no_imbalance'] * ratio(request_s, sum(request_s) OVER (PARTITION BY key)) AS cost_s
+    FROM engine_verdicts JOIN savings USING (key)
     WHERE is_overloaded
 )
 
 SELECT
     address AS subject,
+    20 AS tie_break,
     list(key ORDER BY position) AS keys,
     sum(cost_s) AS cost_s,
     sum(requests) AS requests,

@@ -1,17 +1,22 @@
 -- At most one row: the iterations in which most trajectories waited long for a few.
+-- Reads: capped_iterations, rollouts, savings
 -- The part of the tail that a slow or overloaded engine or a length cap accounts for is charged to that.
 WITH tails AS (
     SELECT
         *,
-        duration_s - first_90_percent_s AS tail_s,
-        least(tail_s, greatest(slow_engine_s, imbalance_s, CASE WHEN key IN (SELECT key FROM capped) THEN length_cap_s END))
-            AS explained_s
+        saved_s['first_90_percent'] AS tail_s,
+        least(tail_s, greatest(
+            saved_s['no_slow_engine'],
+            saved_s['no_imbalance'],
+            if(key IN (SELECT key FROM capped_iterations), saved_s['no_length_cap'], 0)
+        )) AS explained_s
     FROM rollouts JOIN savings USING (key)
     WHERE waiting_share >= $long_tail_waiting_share AND timed_trajectories >= 4 AND NOT seems_unfinished AND NOT is_staggered
 )
 
 SELECT
     NULL AS subject,
+    100 AS tie_break,
     list(key ORDER BY position) AS keys,
     sum(tail_s - explained_s) AS cost_s,
     avg(waiting_share) AS waiting_share,

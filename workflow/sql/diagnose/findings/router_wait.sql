@@ -1,8 +1,10 @@
 -- At most one row: the iterations in which requests took long to reach an engine.
+-- Reads: rollouts, savings
 SELECT
     NULL AS subject,
+    50 AS tie_break,
     list(key ORDER BY position) AS keys,
-    sum(route_s) AS cost_s,
+    sum(saved_s['no_router_wait']) AS cost_s,
     sum(mean_route_s) / sum(mean_trajectory_s) AS route_share,
     sum(mean_route_s * timed_trajectories) / sum(routed_requests) AS per_request_s,
     sum(router_wait_s) / sum(routed_requests) AS before_choice_s

@@ -1,15 +1,17 @@
 -- One row per slow engine. Engines that were slow together share the saving, by their excess decode time.
+-- Reads: engine_verdicts, savings
 WITH slow AS (
     SELECT
         *,
         request_s * (1 - 1 / slowdown) AS excess_s,
-        slow_engine_s * ratio(excess_s, sum(excess_s) OVER (PARTITION BY key)) AS cost_s
-    FROM verdicts JOIN (SELECT key, slow_engine_s FROM savings) USING (key)
+        saved_s['no_slow_engine'] * ratio(excess_s, sum(excess_s) OVER (PARTITION BY key)) AS cost_s
+    FROM engine_verdicts JOIN savings USING (key)
     WHERE is_slow
 )
 
 SELECT
     address AS subject,
+    10 AS tie_break,
     list(key ORDER BY position) AS keys,
     sum(cost_s) AS cost_s,
     exp(weighted_avg(ln(slowdown), comparison_weight)) AS slowdown,
