@@ -10,6 +10,7 @@ from rollscope._base import layout, settings
 from rollscope._base.sql import Resources
 from rollscope._catalog.catalog import Catalog
 from rollscope._diagnose.diagnosis import write_diagnosis
+from rollscope._diagnose.shards import gather
 from rollscope._simulate import Layout, write_run
 from support.handmade import write_lines
 from support.jobs import run_jobs
@@ -43,9 +44,12 @@ def diagnose_run(run_dir, tables=(), **overrides):
         result = run_jobs(run_dir, out_dir=out_dir, **overrides)
         resolved = settings.resolve({"run_dir": str(run_dir), **overrides})
         with contextlib.chdir(out_dir):
-            (catalog,) = map(str, Path(layout.CATALOG).parent.glob("*.json"))
-            measures = Catalog.read(catalog).expand([layout.MEASURES], with_unplaced=False)
-            write_diagnosis(catalog, measures, resolved, Resources())
+            (path,) = map(str, Path(layout.CATALOG).parent.glob("*.json"))
+            catalog = Catalog.read(path)
+            gather(catalog.keys, "shard", Resources())
+            write_diagnosis(
+                ["shard"], catalog.marked_times, resolved, layout.VERDICTS, layout.ITERATIONS, Resources()
+            )
             verdicts = json.loads(Path(layout.VERDICTS).read_bytes())
         return Diagnosis(**verdicts, tables={name: result.table(name) for name in tables})
 

@@ -1,31 +1,43 @@
 # Reads every iteration's tables and facts. Writes what holds for the run as a whole.
 
-from rollscope._diagnose.diagnosis import SETTINGS as DIAGNOSIS_SETTINGS, write_diagnosis
-from rollscope._summary.statistics import write_statistics
+from rollscope._diagnose import shards
+from rollscope._diagnose.diagnosis import settings_used, write_diagnosis
+from rollscope._diagnose.statistics import write_statistics
 from rollscope._summary.summary import write_summary
+
+
+SHARD = f"{layout.WORK}/shard"
+SHARD_FILES = [f"{SHARD}/{name}" for name in shards.FILES]
+
+
+rule gather:
+    input:
+        catalog=run.catalog,
+        requests=per_iteration(layout.REQUESTS, unplaced=True),
+        tables=per_iteration(layout.ENGINES, *shards.TABLES.values()),
+    output:
+        SHARD_FILES,
+    resources:
+        mem_mb=needs.of_run(run).memory_mb,
+    run:
+        shards.gather(Catalog.read(input.catalog).keys, SHARD, granted(threads, resources))
 
 
 rule statistics:
     input:
-        catalog=run.catalog,
-        requests=per_iteration(layout.REQUESTS, unplaced=True),
-        engines=per_iteration(layout.ENGINES),
+        SHARD_FILES,
     output:
         layout.STATISTICS,
-    group:
-        "run"
-    resources:
-        mem_mb=needs.of_run(run).memory_mb,
-        runtime=needs.of_run(run).minutes,
+    localrule: True
     run:
-        write_statistics(input.requests, input.engines, output[0], granted(threads, resources))
+        write_statistics([SHARD], output[0])
 
 
 rule diagnose:
     input:
         catalog=run.catalog,
-        measures=per_iteration(layout.MEASURES),
-        settings=stamps.of_settings(*DIAGNOSIS_SETTINGS),
+        shards=SHARD_FILES,
+        settings=stamps.of_settings(*settings_used()),
     output:
         layout.VERDICTS,
         layout.ITERATIONS,
@@ -36,9 +48,10 @@ rule diagnose:
         runtime=needs.of_run(run).minutes,
     run:
         write_diagnosis(
-            input.catalog,
-            input.measures,
+            [SHARD],
+            Catalog.read(input.catalog).marked_times,
             stamps.read_settings(input.settings),
+            *output,
             granted(threads, resources),
         )
 
