@@ -54,7 +54,7 @@ def tables(text):
 def test_the_critical_trajectory_is_the_default(out_dir, explain):
     text = explain(out_dir, "--iteration", 1)
     assert "Trajectory  10 (critical)" in text
-    assert "at 14.500 s of 14.500 s, number 1 from the last of 5" in text
+    assert "at 14.500 s of 14.500 s, rank 1 of 5 counting from the last to end" in text
     assert "DONE, reward 0.5" in text
     steps, phases = tables(text)
     assert [" ".join(row) for row in steps] == [

@@ -2,7 +2,8 @@
 
 import pytest
 
-from rollscope._emit.diagnosis_words import LANGUAGES, describe
+from rollscope._base.words import LANGUAGES
+from rollscope._emit.diagnosis_words import describe
 from rollscope._simulate import Scenario, simulate
 from support.diagnosing import diagnose_scenario, diagnose_steps
 from support.planted_faults import FALSE_ALARMS, PLANTED, is_reported, planted

@@ -1,12 +1,11 @@
 """The diagnosis as users get it: real runs, diagnosis.txt, the closing lines and the trace."""
 
 import random
-from string import Formatter
 
 import pytest
 
-from rollscope._emit import diagnosis_phrases
-from rollscope._emit.diagnosis_words import LANGUAGES, describe, describe_iterations, describe_missing
+from rollscope._base.words import LANGUAGES
+from rollscope._emit.diagnosis_words import describe, describe_missing
 from rollscope._simulate import Layout, Scenario, write_run
 from support.components import ROOT, real_run
 from support.diagnosing import diagnose_run, diagnose_steps
@@ -23,12 +22,12 @@ def test_the_recorded_run(tmp_path):
     assert [round(each["duration_s"], 1) for each in iterations] == [24.1, 39.4, 62.1]
     imbalance = findings["load_imbalance"]
     assert (imbalance["subject"], imbalance["iterations"]) == ("127.0.0.1:18081-0", [2])
-    assert "queued 111 s there and 1 s" in imbalance["message"]
+    assert "queued for 111 s in total, and theirs for 1 s" in imbalance["message"]
     assert 2 not in findings["queue_bound"]["iterations"]
     assert 3 in findings["long_tail"]["iterations"]
     assert "slow_engine" not in findings
     assert "load_imbalance: Engine 127.0.0.1:18081-0" in result.printed
-    assert "their savings don't add" in (tmp_path / "diagnosis.txt").read_text()
+    assert "the savings can't be added up" in (tmp_path / "diagnosis.txt").read_text()
 
     events = result.trace(3)
     (first,) = (e["tid"] for e in events if e["name"] == "thread_sort_index" and not e["args"]["sort_index"])
@@ -60,21 +59,6 @@ def test_names_stay_text_and_only_what_depends_on_a_setting_is_made_again(tmp_pa
     assert second.summary["findings"] == []
     assert "未发现明显问题" in text.read_text()
     assert table.stat().st_mtime_ns == written
-
-
-def test_both_languages_have_the_same_fields():
-    def fields(text):
-        return sorted((name, form) for _, name, form, _ in Formatter().parse(text) if name)
-
-    for title, evidence, advice in diagnosis_phrases.FINDINGS.values():
-        for english, chinese in (title, *evidence, advice):
-            assert fields(english) == fields(chinese)
-
-
-def test_iterations_are_listed_as_ranges():
-    assert describe_iterations([3], "en") == "iteration 3"
-    assert describe_iterations([1, 2, 3, 7], "en") == "iterations 1-3, 7"
-    assert describe_iterations(range(1, 20, 2), "en") == "iterations 1, 3, 5, 7, 9, 11 and 4 more"
 
 
 @pytest.mark.parametrize("seed", range(3))

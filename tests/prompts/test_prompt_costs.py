@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
+from rollscope._emit import diagnosis_text
 from rollscope._prompts.costs import verdict
-from rollscope._prompts.section import sections
 from rollscope._simulate import Layout, Scenario, write_run
 from support.pipeline import analyse
 from support.prompt_files import trainer_hash, write_prompts, write_rows
@@ -30,7 +30,7 @@ def step(iteration, app_id, prompt, seconds):
     }
 
 
-def test_the_planted_prompt_heads_the_list(planted):
+def test_the_planted_prompt_heads_the_list(planted, tmp_path):
     prompts, text = planted.summary["prompts"], SCENARIO.subject("costly_prompt")
     first = prompts["costliest"][0]
 
@@ -39,7 +39,8 @@ def test_the_planted_prompt_heads_the_list(planted):
     diagnosis = (planted.out_dir / "diagnosis.txt").read_text(encoding="utf-8")
     assert f"\n 1. {text}\n" in diagnosis
     assert "Ordering would therefore save little" in " ".join(diagnosis.split())  # no engine is full
-    (chinese,) = sections(planted.out_dir / "summary.json", "zh")
+    diagnosis_text.write(planted.out_dir / "summary.json", tmp_path / "zh.txt", "zh")
+    chinese = (tmp_path / "zh.txt").read_text(encoding="utf-8")
     assert f"\n 1. {text}\n" in chinese
     assert f"秩相关系数为 {prompts['prediction']['rank_correlation']:.2f}" in chinese
 

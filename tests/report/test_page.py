@@ -71,7 +71,7 @@ def test_the_longest_iteration_is_drawn_with_its_own_values(report):
             sum(a < point["x"] < b for a, b in spans) for point in points
         ]
     assert report.rows("what-ifs")[0][:3] == ["Tools took no time", "10.0 s", "10.0 s"]
-    assert "savings don't add" in report.text("#what-if-card")
+    assert "savings can't be added up" in report.text("#what-if-card")
     assert report.text("#trace") == "traces/trajectory_trace_iter_2.json"
     assert "1 of the requests" in report.text(".notice")
 
@@ -122,7 +122,8 @@ def test_it_is_the_same_in_any_folder_and_can_be_in_chinese(result, tmp_path, op
     assert report.series("phases")["工具调用"] == [0, 10]
 
     charts = sorted(out_dir.glob(".rollscope/iterations/*/charts.json"))
-    write_report(out_dir / "summary.json", out_dir / "problems.csv", charts, tmp_path / "again.html", "en")
+    problems = result.out_dir / "problems.csv"  # its messages are in the run's language
+    write_report(out_dir / "summary.json", problems, charts, tmp_path / "again.html", "en")
     assert (tmp_path / "again.html").read_bytes() == english
 
 

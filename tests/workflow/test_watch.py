@@ -6,7 +6,7 @@ import time
 import psutil
 import pytest
 
-from rollscope._workflow.news import News
+from rollscope._emit.watch_text import SummaryChanges
 from support.live_run import appears, differences, from_scratch, published, small_run, wait_until
 from support.pipeline import command, started
 
@@ -22,8 +22,11 @@ def summary(iterations, findings=(), problems=()):
 
 
 def test_only_what_is_new_or_changed_is_told():
-    news = News()
-    figures = "61.2 s, 8 trajectories, 1,200 requests, tail 50%, longest on the critical path: decode 40.0 s"
+    changes = SummaryChanges()
+    figures = (
+        "61.2 s, 8 trajectories, 1,200 requests, 50% of the time in the tail, "
+        "longest phase of the last trajectory: decode 40.0 s"
+    )
     unknown = dict.fromkeys(("trajectories", "duration_s", "tail_share", "critical_path_s"))
     first = summary([{"iteration": 1}, {"iteration": 2}, {"iteration": 3}], [("slow_engine", "a", "a: 9 s")])
     second = summary(
@@ -32,9 +35,9 @@ def test_only_what_is_new_or_changed_is_told():
         ["unreadable_file"],
     )
 
-    assert list(news.lines(first))[2:] == [f"Iteration 3: {figures}", "New finding, slow_engine: a: 9 s"]
-    assert list(news.lines(first)) == []
-    assert list(news.lines(second)) == [
+    assert list(changes.lines(first))[2:] == [f"Iteration 3: {figures}", "New finding, slow_engine: a: 9 s"]
+    assert list(changes.lines(first)) == []
+    assert list(changes.lines(second)) == [
         "Iteration 2, updated: 1,200 requests",
         f"Iteration 2 (attempt 2): {figures}",
         "Iteration 3: removed",

@@ -10,6 +10,8 @@ from rollscope._base import pipeline_files
 
 LANGUAGES = ("en", "zh")
 
+Fields = Mapping[str, Any]  # the values that words are about, such as a part of summary.json
+
 # Something to say in a language that is chosen later. It is plain JSON, so that it can be stored.
 Phrase = Mapping[str, Any]
 

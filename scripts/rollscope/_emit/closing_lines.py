@@ -1,89 +1,104 @@
 """The few lines that end a run."""
 
 import csv
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from rollscope._base import layout
-from rollscope._emit.diagnosis_text import one_line
+from rollscope._base.words import Fields, locale
 from rollscope._emit.diagnosis_words import describe, describe_cost, describe_iterations
-from rollscope._prompts.counts import counts_line
+from rollscope._emit.plain_text import one_line, width
+from rollscope._formats import formats
 
-_SOURCE_NAMES = {
-    "app_stats": "app_stats file",
-    "dump": "engine dump",
-    "csv": "request_statistics CSV",
-    "log": "log",
-    "spans": "span file",
-    "steps": "steps file",
-}
+_LABEL_WIDTH = 9
 _FINDINGS_SHOWN = 3
-_HEADLINES = {"ttft_ms": "TTFT", "tpot_ms": "TPOT", "e2e_ms": "latency"}
-_AGENT_HEADLINES = {"llm_ms": "LLM call", "env_ms": "tool call"}
 
 
-def closing_lines(summary: Mapping[str, Any], settings: Mapping[str, Any]) -> Iterator[str]:
-    out_dir = Path(settings["out_dir"])
-    files = ", ".join(_counted(count, _SOURCE_NAMES[source]) for source, count in summary["sources"].items())
+def closing_lines(summary: Fields, settings: Fields) -> Iterator[str]:
+    out_dir, language = Path(settings["out_dir"]), settings["language"]
+    for label, text in _texts(summary, out_dir, language):
+        yield _labelled(label, text, language)
+
+
+def prompts_line(prompts: Fields, language: str = "en") -> str:
+    return _labelled("prompts", _prompt_counts(prompts, language), language)
+
+
+def _labelled(label: str, text: str, language: str) -> str:
+    label = label and locale(language)["closing_lines"]["labels"][label]
+    return f"{label}{' ' * (_LABEL_WIDTH - width(label))} {text}"
+
+
+def _texts(summary: Fields, out_dir: Path, language: str) -> Iterator[tuple[str, str]]:
+    """Each after the key of its label, which is empty if it continues the line before."""
+    words = locale(language)["closing_lines"]
     has_requests = summary["requests"]["total"] or "prompts" not in summary
     if has_requests:
-        yield f"Read      {files}: {_counted(len(summary['iterations']), 'iteration')}"
-        yield f"Matched   {_matched(summary['requests'])}"
-        yield from _headlines(summary)
+        nouns = {name: each.noun for name, each in formats().items()} | locale(language)["file_nouns"]
+        files = _counted(((count, nouns[name]) for name, count in summary["sources"].items()), language)
+        iterations = _counted([(len(summary["iterations"]), words["nouns"]["iterations"])], language)
+        yield "read", f"{files}: {iterations}"
+        yield "matched", _matched(summary["requests"], words)
+        yield from _latencies(summary, words)
     else:
-        yield "Read      only prompts: the run has no request yet"
+        yield "read", words["only_prompts"]
     if "prompts" in summary:
-        yield counts_line(summary["prompts"])
-    if summary["problems"]:
-        counts = ", ".join(f"{count:,} {kind}" for kind, count in summary["problems"].items())
-        yield f"Problems  {counts} (see {layout.PROBLEMS})"
+        yield "prompts", _prompt_counts(summary["prompts"], language)
+    if counts := ", ".join(f"{count:,} {kind}" for kind, count in summary["problems"].items()):
+        yield "problems", words["problems"].format(counts=counts)
     if "low_match_rate" in summary["problems"]:
         with (out_dir / layout.PROBLEMS).open(encoding="utf-8", newline="") as file:
             ids = next(row["example"] for row in csv.DictReader(file) if row["kind"] == "low_match_rate")
-        yield f"          Few ids match. {ids!r}"
+        yield "", words["few_ids_match"].format(ids=ids)
     if has_requests:
-        yield from _findings(summary)
-    yield f"Outputs   {out_dir}"
+        for index, text in enumerate(
+            list(_findings(summary["findings"], language)) or [words["no_findings"]]
+        ):
+            yield "" if index else "findings", one_line(text)
+    yield "outputs", str(out_dir)
 
 
-def finding_line(finding: Mapping[str, Any]) -> str:
-    iterations, cost = describe_iterations(finding["iterations"], "en"), describe_cost(finding, "en")
-    return one_line(f"{finding['kind']}: {describe(finding, 'en').title} ({iterations}; {cost})")
+def _findings(findings: list[Fields], language: str) -> Iterator[str]:
+    words = locale(language)["closing_lines"]
+    for finding in findings[:_FINDINGS_SHOWN]:
+        yield words["finding"].format(
+            kind=finding["kind"],
+            title=describe(finding, language).title,
+            iterations=describe_iterations(finding["iterations"], language),
+            cost=describe_cost(finding, language),
+        )
+    if others := findings[_FINDINGS_SHOWN:]:
+        yield words["more_findings"].format(count=len(others))
 
 
-def _findings(summary: Mapping[str, Any]) -> Iterator[str]:
-    findings = summary["findings"]
-    lines = [finding_line(finding) for finding in findings[:_FINDINGS_SHOWN]]
-    if not findings:
-        lines = [f"none; {layout.DIAGNOSIS} says what was judged"]
-    elif len(findings) > _FINDINGS_SHOWN:
-        lines.append(f"and {len(findings) - _FINDINGS_SHOWN} more in {layout.DIAGNOSIS}")
-    for index, line in enumerate(lines):
-        yield f"{'' if index else 'Findings':<9} {line}"
-
-
-def _matched(requests: Mapping[str, Any]) -> str:
-    total, engine_only = requests["total"], requests["engine_only"]
-    if engine_only == total:
-        return f"{total:,} of {total:,} requests have an engine record (100.0%); the run has no agent's side"
-    agents, matched = total - engine_only, requests["with_engine_record"] - engine_only
+def _matched(requests: Fields, words: dict[str, str]) -> str:
+    engine_only = requests["engine_only"]
+    total, matched = requests["total"] - engine_only, requests["with_engine_record"] - engine_only
+    if not total:
+        return words["engines_alone"].format_map(requests)
     # Rounded down, so that 100.0% means all.
-    line = f"{matched:,} of {agents:,} requests to an engine record ({1000 * matched // agents / 10:.1f}%)"
+    line = words["matched"].format(matched=matched, total=total, percent=1000 * matched // total / 10)
     if not requests["with_engine_record"]:
-        return f"{line}; the run has no engine's side"
-    return line + (f"; {engine_only:,} more are known only to an engine" if engine_only else "")
+        return line + words["agent_alone"]
+    return line + (words["engine_only"].format_map(requests) if engine_only else "")
 
 
-def _headlines(summary: Mapping[str, Any]) -> Iterator[str]:
-    metrics = summary["metrics"]
-    has_engine_times = any(metrics[name]["count"] for name in _HEADLINES)
-    for name, label in (_HEADLINES if has_engine_times else _AGENT_HEADLINES).items():
-        if metrics[name]["count"]:
-            figures = ", ".join(f"{figure} {metrics[name][figure]:,.1f}" for figure in ("mean", "p50", "p99"))
-            origin = " (seen from the client)" if summary["requests"]["client_timed"] else ""
-            yield f"{label:<9} {figures} ms{origin}"
+def _latencies(summary: Fields, words: Fields) -> Iterator[tuple[str, str]]:
+    known = {name: metric for name, metric in summary["metrics"].items() if metric["count"]}
+    origin = words["client_timed"] if summary["requests"]["client_timed"] else ""
+    of_engines = [name for name in ("ttft_ms", "tpot_ms", "e2e_ms") if name in known]
+    for name in of_engines or [name for name in ("llm_ms", "env_ms") if name in known]:
+        yield name, words["latency"].format_map(known[name]) + origin
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def _prompt_counts(prompts: Fields, language: str) -> str:
+    nouns = locale(language)["closing_lines"]["nouns"]
+    return _counted(((prompts[name], nouns[name]) for name in ("rows", "strings", "distinct")), language)
+
+
+def _counted(counts: Iterable[tuple[int, str]], language: str) -> str:
+    grammar: dict[str, str] = locale(language)["grammar"]
+    return grammar["comma"].join(
+        grammar["counted"].format(count=count, noun=noun) + ("" if count == 1 else grammar["plural"])
+        for count, noun in counts
+    )

@@ -1,176 +1,111 @@
 """diagnosis.txt: the findings, then the figures behind them."""
 
-import re
-import textwrap
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from rollscope._base import atomic
-from rollscope._emit import diagnosis_words as words
+from rollscope._base.words import Fields, locale
+from rollscope._emit import prompts_text
+from rollscope._emit.diagnosis_words import (
+    describe,
+    describe_cost,
+    describe_iterations,
+    describe_missing,
+    sentences,
+)
+from rollscope._emit.plain_text import heading, number, one_line, paragraph, table
 
-_WIDTH = 110
 _ITERATIONS_SHOWN = 10
-_WORDS = {
-    "title": ("Why the rollouts were slow", "Rollout耗时诊断"),
-    "overview": (
-        "Iterations: {count:,}. Requests: {requests:,}. Rollouts took {total_s:,.1f} s in all.",
-        "迭代 {count:,} 个，请求 {requests:,} 个，rollout共耗时 {total_s:,.1f} s。",
-    ),
-    "share": ("They were {:.0%} of the training steps.", "占训练步耗时的 {:.0%}。"),
-    "findings": ("Findings, by estimated seconds lost", "结论（按估计损失的时间排序）"),
-    "none": ("Nothing stands out in what the input shows.", "在现有数据中未发现明显问题。"),
-    "try": ("Try: ", "建议："),
-    "iterations": ("Iterations", "各次迭代"),
-    "longest": (
-        "The {} longest; tables/iterations has all.",
-        "仅列出最长的 {} 个，全部见 tables/iterations。",
-    ),
-    "iteration_columns": (
-        "Iteration|Duration s|Trajectories|Tail share|Waiting share|Reward|Critical trajectory",
-        "迭代|时长 s|轨迹数|尾部占比|等待占比|奖励|关键轨迹",
-    ),
-    "critical": ("The critical trajectory's seconds, by phase", "关键轨迹各阶段耗时 (s)"),
-    "what_if": ("What if: the estimated duration in seconds", "假设分析：估计的时长 (s)"),
-    "what_if_columns": ("Iteration|Measured", "迭代|实测"),
-    "floor": ("Tokens need", "token所需"),
-    "tools": ("Slowest tools of iteration {}", "迭代 {} 中最慢的工具"),
-    "tool_columns": ("Tool|Calls|Total s|Longest s", "工具|调用次数|总耗时 s|最长 s"),
-    "missing": ("What the input can't show", "现有数据无法说明的内容"),
-}
-
-Summary = Mapping[str, Any]
 
 
-def write(summary: str, output: str, language: str, further_sections: Iterable[str] = ()) -> None:
-    """`further_sections` are finished texts, which optional branches of the workflow add at the end."""
-    sections = ["\n".join(lines) for lines in _sections(atomic.read_json(summary), language)]
-    atomic.write_text(output, "\n\n".join([*sections, *further_sections]).rstrip() + "\n")
+def write(summary_path: str, output: str, language: str) -> None:
+    atomic.write_text(output, "\n".join(_lines(atomic.read_json(summary_path), language)).strip() + "\n")
 
 
-def heading(title: str) -> list[str]:
-    return [title, "-" * _width(title)]
-
-
-def one_line(text: str) -> str:
-    """Input text must not start a line of its own, or steer a terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
-    cells = [[one_line(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        yield "  ".join(" " * (width - _width(cell)) + cell for cell, width in zip(row, widths, strict=True))
-
-
-def _sections(summary: Summary, language: str) -> Iterator[list[str]]:
-    say = {name: phrase[words.LANGUAGES.index(language)] for name, phrase in _WORDS.items()}
+def _lines(summary: Fields, language: str) -> Iterator[str]:
+    words = locale(language)["diagnosis"]
     timed = [each for each in summary["iterations"] if each["duration_s"] is not None]
-    yield [say["title"], "=" * _width(say["title"]), _overview(summary, timed, say)]
-    yield heading(say["findings"]) + (list(_findings(summary["findings"], say, language)) or [say["none"]])
+    yield heading(words["title"], "=")
+    yield sentences(words["overview"], _overview(summary, timed), language)
+    yield heading(words["findings"])
+    findings = [_finding(rank, each, language) for rank, each in enumerate(summary["findings"], 1)]
+    yield "\n\n".join(findings) or words["no_findings"]
     if timed:
-        yield from _figures(timed, say, language)
+        yield from _figures(timed, language)
     if summary["missing"]:
-        yield [*heading(say["missing"]), *_missing(summary, language)]
+        yield heading(words["missing"])
+    for missing in summary["missing"]:
+        title, consequence, advice = describe_missing(missing, language)
+        if len(missing["keys"]) < len(summary["iterations"]):
+            title += f" ({describe_iterations(missing['iterations'], language)})"
+        yield paragraph(f"{title}: {consequence} {advice}", language, "- ")
+    if "prompts" in summary:
+        yield from prompts_text.lines(summary["prompts"], language)
 
 
-def _overview(summary: Summary, timed: Sequence[Summary], say: Mapping[str, str]) -> str:
-    line = say["overview"].format(
-        count=len(summary["iterations"]),
-        requests=summary["requests"]["total"],
-        total_s=sum(each["duration_s"] for each in timed),
-    )
-    if stepped := [each for each in timed if each["rollout_share"] is not None]:
-        rollouts_s = sum(each["rollout_share"] * each["train_step_s"] for each in stepped)
-        line += " " + say["share"].format(rollouts_s / sum(each["train_step_s"] for each in stepped))
-    return line
+def _overview(summary: Fields, timed: Sequence[Fields]) -> Fields:
+    stepped = [each for each in timed if each["rollout_share"] is not None]
+    rollouts_s = sum(each["rollout_share"] * each["train_step_s"] for each in stepped)
+    return {
+        "count": len(summary["iterations"]),
+        "requests": summary["requests"]["total"],
+        "total_s": sum(each["duration_s"] for each in timed),
+        "share": rollouts_s / sum(each["train_step_s"] for each in stepped) if stepped else None,
+    }
 
 
-def _findings(findings: Sequence[Summary], say: Mapping[str, str], language: str) -> Iterator[str]:
-    for rank, finding in enumerate(findings, 1):
-        title, evidence, advice = words.describe(finding, language)
-        iterations = words.describe_iterations(finding["iterations"], language)
-        if rank > 1:
-            yield ""
-        yield one_line(f"{rank}. {title} [{finding['kind']}]")
-        yield f"   {iterations}: {words.describe_cost(finding, language)}"
-        yield paragraph(evidence, language, "   ")
-        yield paragraph(say["try"] + advice, language, "   ")
+def _finding(rank: int, finding: Fields, language: str) -> str:
+    title, evidence, advice = describe(finding, language)
+    cost = f"{describe_iterations(finding['iterations'], language)}: {describe_cost(finding, language)}"
+    advice = locale(language)["diagnosis"]["advice"] + locale(language)["grammar"]["space"] + advice
+    body = (paragraph(text, language, "   ") for text in (cost, evidence, advice))
+    return "\n".join([one_line(f"{rank}. {title} [{finding['kind']}]"), *body])
 
 
-def _figures(timed: Sequence[Summary], say: Mapping[str, str], language: str) -> Iterator[list[str]]:
+def _figures(timed: Sequence[Fields], language: str) -> Iterator[str]:
+    words = locale(language)["diagnosis"]
     longest = sorted(timed, key=lambda each: -each["duration_s"])[:_ITERATIONS_SHOWN]
-    shown = [each for each in timed if any(each is other for other in longest)]
-    note = [say["longest"].format(len(shown))] if len(shown) < len(timed) else []
-    rows = [
-        [
-            _label(each),
-            _number(each["duration_s"]),
-            f"{each['trajectories']:,}",
-            _number(each["tail_share"], ".0%"),
-            _number(each["waiting_share"], ".0%"),
-            _number(each["mean_reward"], ".3g"),
-            each["critical_app_id"] or "-",
-        ]
-        for each in shown
-    ]
-    yield [*heading(say["iterations"]), *note, *table(say["iteration_columns"].split("|"), rows)]
+    shown = sorted(longest, key=lambda each: (each["iteration"], each["attempt"]))
 
-    first_columns = say["what_if_columns"].split("|")
-    if paths := [each for each in shown if each["critical_path_s"]]:
-        rows = [[_label(each), *map(_number, each["critical_path_s"].values())] for each in paths]
-        yield [*heading(say["critical"]), *table([first_columns[0], *paths[0]["critical_path_s"]], rows)]
+    def seconds_table(rows: Sequence[tuple[Fields, Fields]]) -> Iterator[str]:
+        cells = ([_label(iteration), *map(number, seconds.values())] for iteration, seconds in rows)
+        return table([words["iteration_columns"][0], *rows[0][1]], cells)
 
-    no_queue, *others = shown[0]["what_if_s"]
-    rows = [
-        [
-            _label(each),
-            *map(_number, (each["duration_s"], each["what_if_s"][no_queue], each["no_queue_floor_s"])),
-            *(_number(each["what_if_s"][name]) for name in others),
-        ]
-        for each in shown
-    ]
-    caveat = paragraph(words.what_if_caveat(language), language)
-    yield [*heading(say["what_if"]), *table([*first_columns, no_queue, say["floor"], *others], rows), caveat]
+    yield heading(words["iterations"])
+    if len(shown) < len(timed):
+        yield words["longest"].format(count=len(shown))
+    yield from table(words["iteration_columns"], map(_iteration_cells, shown))
+    if paths := [(each, each["critical_path_s"]) for each in shown if each["critical_path_s"]]:
+        yield paragraph(words["iterations_note"], language)
+        yield heading(words["critical"])
+        yield from seconds_table(paths)
+        yield words["phases_note"]
+
+    yield heading(words["what_if"])
+    yield from seconds_table([(each, _estimates(each, words)) for each in shown])
+    yield from (f"  {name}: {locale(language)['what_ifs'][name]}" for name in shown[0]["what_if_s"])
+    yield paragraph(words["caveat"], language)
 
     if tools := longest[0]["slowest_tools"]:
-        rows = [[t["tool"], f"{t['calls']:,}", _number(t["total_s"]), _number(t["longest_s"])] for t in tools]
-        yield [
-            *heading(say["tools"].format(_label(longest[0]))),
-            *table(say["tool_columns"].split("|"), rows),
-        ]
+        yield heading(words["tools"].format(label=_label(longest[0])))
+        rows = ([t["tool"], f"{t['calls']:,}", number(t["total_s"]), number(t["longest_s"])] for t in tools)
+        yield from table(words["tool_columns"], rows)
 
 
-def _missing(summary: Summary, language: str) -> Iterator[str]:
-    for missing in summary["missing"]:
-        title, consequence, advice = words.describe_missing(missing, language)
-        if len(missing["keys"]) < len(summary["iterations"]):
-            title += f" ({words.describe_iterations(missing['iterations'], language)})"
-        yield "- " + paragraph(f"{title}: {consequence} {advice}", language, "  ").lstrip()
+def _iteration_cells(iteration: Fields) -> list[str]:
+    forms = {"duration_s": ",.1f", "trajectories": ",", "tail_share": ".0%", "waiting_share": ".0%"}
+    figures = (number(iteration[name], form) for name, form in (forms | {"mean_reward": ".3g"}).items())
+    return [_label(iteration), *figures, iteration["critical_app_id"] or "-"]
 
 
-def _label(iteration: Summary) -> str:
+def _estimates(iteration: Fields, words: Fields) -> Fields:
+    """The lower bound stands beside the estimate that it bounds."""
+    return {
+        words["measured"]: iteration["duration_s"],
+        "no_queue": None,
+        words["lower_bound"]: iteration["no_queue_floor_s"],
+        **iteration["what_if_s"],
+    }
+
+
+def _label(iteration: Fields) -> str:
     return str(iteration["iteration"]) + (f" ({iteration['attempt']})" if iteration["attempt"] > 1 else "")
-
-
-def _number(value: float | None, form: str = ",.1f") -> str:
-    return "-" if value is None else format(value, form)
-
-
-def paragraph(text: str, language: str, indent: str = "") -> str:
-    """Chinese has no spaces to break at, and is left to the viewer."""
-    if language == "zh":
-        return indent + one_line(text)
-    return textwrap.fill(
-        one_line(text),
-        _WIDTH,
-        initial_indent=indent,
-        subsequent_indent=indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-
-
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

@@ -1,15 +1,15 @@
-"""Put the findings and gaps of summary.json into words, as plain text that the caller escapes."""
+"""Put findings into words, as plain text that the caller escapes. en.toml states the rules."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from string import Formatter
 from typing import Any, NamedTuple
 
-from rollscope._emit import diagnosis_phrases as phrases
-from rollscope._emit.diagnosis_gaps import GAPS
+from rollscope._base.words import Fields, locale
 
-LANGUAGES = ("en", "zh")
 _RANGES_SHOWN = 6
+
+_Sentence = str | Mapping[str, str]
 
 
 class Description(NamedTuple):
@@ -18,65 +18,62 @@ class Description(NamedTuple):
     advice: str
 
 
-def describe(finding: Mapping[str, Any], language: str) -> Description:
-    side = LANGUAGES.index(language)
-    kind, subject = finding["kind"], finding["subject"]
-    title, sentences, advice = phrases.FINDINGS[kind]
-    if subject is not None:
-        title = phrases.TITLES_WITH_SUBJECT.get(kind, title)
-    fields = {"subject": subject, **finding["evidence"]}
-    if kind == "env_bound" and fields["tools"]:
-        fields["tools"] = ", ".join(phrases.TOOL[side].format(**tool) for tool in fields["tools"])
-    elif kind == "long_tail":
-        fields["explained_s"] = fields["explained_s"] or None
-    elif kind == "regression":
-        fields |= _regression_fields(finding, side)
-        advice = phrases.MORE_WORK_ADVICE if subject in ("outputs", "steps") else advice
-    known = [sentence[side].format(**fields) for sentence in sentences if _is_known(sentence[side], fields)]
-    return Description(title[side].format(**fields), (" ", "")[side].join(known), advice[side])
+class _TimeFormatter(Formatter):
+    def format_field(self, value: Any, format_spec: str) -> str:
+        if format_spec != "time":
+            return format(value, format_spec)
+        amount, unit = (1000 * value, "ms") if value < 1 else (value, "s")
+        return f"{amount:{'.3g' if amount < 100 else ',.0f'}} {unit}"
 
 
-def describe_missing(missing: Mapping[str, Any], language: str) -> Description:
-    return Description(*(phrase[LANGUAGES.index(language)] for phrase in GAPS[missing["kind"]]))
+def sentences(templates: str | Iterable[_Sentence], fields: Fields, language: str) -> str:
+    said = (_said(each, fields) for each in ([templates] if isinstance(templates, str) else templates))
+    return str(locale(language)["grammar"]["space"].join(filter(None, said)))
 
 
-def describe_cost(finding: Mapping[str, Any], language: str) -> str:
+def describe(finding: Fields, language: str) -> Description:
+    block, subject = locale(language)["findings"][finding["kind"]], finding["subject"]
+    fields = {"subject": subject, "last_key": finding["keys"][-1], **finding["evidence"]}
+    fields |= block.get("subjects", {}).get(subject, {})
+    for name, item in block.get("items", {}).items():
+        fields[name] = ", ".join(_said(item, row) for row in fields[name] or ()) or None
+    title = _said(block.get("title_with_subject", ""), fields) or _said(block["title"], fields)
+    return Description(title, *(sentences(block[part], fields, language) for part in ("evidence", "advice")))
+
+
+def describe_missing(missing: Fields, language: str) -> Description:
+    return Description(*locale(language)["missing"][missing["kind"]])
+
+
+def describe_cost(finding: Fields, language: str) -> str:
     cost_s = finding["cost_s"]
-    phrase = phrases.UNKNOWN_COST if cost_s is None else phrases.COST if cost_s > 0 else phrases.NO_COST
-    return phrase[LANGUAGES.index(language)].format(cost_s=cost_s)
+    key = "unknown_cost" if cost_s is None else "cost" if cost_s > 0 else "no_cost"
+    return _said(locale(language)["diagnosis"][key], finding)
 
 
 def describe_iterations(numbers: Sequence[int], language: str) -> str:
-    """As in "iterations 1-4, 7". The numbers rise."""
-    side = LANGUAGES.index(language)
-    runs = [[n for _, n in run] for _, run in groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0])]
-    text = ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs[:_RANGES_SHOWN])
+    """As in "iterations 1-4, 7"."""
+    words, runs = locale(language)["diagnosis"], consecutive(numbers)
+    text = listed(runs[:_RANGES_SHOWN])
     if more := sum(map(len, runs[_RANGES_SHOWN:])):
-        text = phrases.AND_MORE[side].format(text, more)
-    return phrases.ITERATIONS[len(numbers) > 1][side].format(text)
+        text = words["and_more"].format(numbers=text, count=more)
+    return _said(words["in_iterations" if numbers[1:] else "in_iteration"], {"numbers": text})
 
 
-def what_if_caveat(language: str) -> str:
-    return phrases.CAVEAT[LANGUAGES.index(language)]
+def consecutive(numbers: Iterable[int]) -> list[list[int]]:
+    runs = groupby(enumerate(sorted(set(numbers))), key=lambda pair: pair[1] - pair[0])
+    return [[number for _, number in run] for _, run in runs]
 
 
-def _regression_fields(finding: Mapping[str, Any], side: int) -> dict[str, Any]:
-    evidence = finding["evidence"]
-    change, unit, factor = phrases.REGRESSIONS[finding["subject"]]
-    nature = None
-    if evidence["only_longer_outputs"]:
-        nature = phrases.ONLY_MORE_WORK[side]
-    elif finding["subject"] not in ("outputs", "steps"):
-        nature = phrases.SLOWER_WORK[side]
-    return {
-        "change": change[side],
-        "unit": unit[side],
-        "before": evidence["before"] * factor,
-        "after": evidence["after"] * factor,
-        "nature": nature,
-        "last_key": None if evidence["is_ongoing"] else finding["keys"][-1],
-    }
+def listed(runs: Iterable[Sequence[int]]) -> str:
+    return ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
-def _is_known(sentence: str, fields: Mapping[str, Any]) -> bool:
-    return all(fields[name] is not None for _, name, _, _ in Formatter().parse(sentence) if name)
+def _said(sentence: _Sentence, fields: Fields) -> str:
+    """Empty if the sentence does not apply."""
+    if not isinstance(sentence, str):
+        applies = fields.get(sentence["if"]) if "if" in sentence else not fields.get(sentence["unless"])
+        sentence = sentence["text"] if applies else ""
+    formatter = _TimeFormatter()
+    is_known = all(fields.get(name) is not None for _, name, _, _ in formatter.parse(sentence) if name)
+    return formatter.vformat(sentence, (), fields) if is_known else ""

@@ -1,16 +1,17 @@
 """An out_dir, as the commands that read one see it."""
 
 import glob
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
+import msgspec
 
 from rollscope._base import atomic, layout, sql
 from rollscope._base.errors import RollscopeError
 from rollscope._base.sql import Row
+from rollscope._emit.diagnosis_words import consecutive, listed
 
 
 class AnalysedRun:
@@ -24,15 +25,15 @@ class AnalysedRun:
             )
         try:
             self.iterations: list[Row] = atomic.read_json(path)["iterations"]
-        except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
+        except (msgspec.DecodeError, ValueError, KeyError, TypeError) as error:
             raise RollscopeError(f"{path} is damaged. Delete it and analyse the run again.") from error
 
     def numbered(self, ranges: list[range]) -> list[Row]:
         """Every attempt of the iterations with these numbers, of which there must be one."""
         found = [row for row in self.iterations if any(row["iteration"] in numbers for numbers in ranges)]
         if not found:
-            asked = ", ".join(_span(numbers[0], numbers[-1]) for numbers in ranges)
-            raise RollscopeError(f"{self.out_dir} has no iteration {asked}. It has: {self._numbers()}.")
+            present = listed(consecutive(row["iteration"] for row in self.iterations)) or "none"
+            raise RollscopeError(f"{self.out_dir} has no iteration {listed(ranges)}. It has: {present}.")
         return found
 
     @contextmanager
@@ -50,13 +51,3 @@ class AnalysedRun:
             raise RollscopeError(
                 f"the tables of {self.out_dir} can't be read. Analyse the run again. {cause}"
             ) from error
-
-    def _numbers(self) -> str:
-        numbers = {row["iteration"] for row in self.iterations}
-        firsts = sorted(number for number in numbers if number - 1 not in numbers)
-        lasts = sorted(number for number in numbers if number + 1 not in numbers)
-        return ", ".join(map(_span, firsts, lasts)) or "none"
-
-
-def _span(first: int, last: int) -> str:
-    return str(first) if first == last else f"{first}-{last}"

@@ -28,7 +28,7 @@ def comparison_lines(a: Side, b: Side) -> Iterator[str]:
             )
     table = tabulate(
         rows,
-        ["Mean ± deviation over iterations", "A", "B", "B - A", "In B"],
+        ["Mean ± standard deviation", "A", "B", "B - A", "In B"],
         colalign=["left", "right", "right", "right", "left"],
         disable_numparse=True,
         preserve_whitespace=True,
@@ -51,12 +51,12 @@ def _conclusion(a: Side, b: Side, verdicts: dict[str, Verdict]) -> str:
         return f"Changed: {'; '.join(changes)}."
     if Verdict.UNSURE in verdicts.values():
         return "No change is certain. More iterations would tell."
-    return "No change stands out from the spread."
+    return "No change stands out from the spread between iterations."
 
 
 def _cautions(a: Side, b: Side, verdicts: dict[str, Verdict]) -> Iterator[str]:
     if any(verdicts[measure] in (Verdict.HIGHER, Verdict.LOWER) for measure in MEASURES["Workload"]):
-        yield "The workloads differ: go by the times per token, which also rise with the load."
+        yield "The workloads differ, so compare the times per token. Even these rise with the load."
     for side, other, unknown in ((a, b, Verdict.UNKNOWN_IN_A), (b, a, Verdict.UNKNOWN_IN_B)):
         count = len(side.iterations)
         if count == 1 < len(other.iterations):
@@ -64,13 +64,13 @@ def _cautions(a: Side, b: Side, verdicts: dict[str, Verdict]) -> Iterator[str]:
         elif 1 < count < _FEW_ITERATIONS:
             yield f"{side.name} has only {count} iterations: only a large change can stand out."
         if unknown in verdicts.values():
-            yield f"What the sources of {side.name} don't show is unknown, not zero, and is not compared."
+            yield f"Measures that the input of {side.name} lacks are unknown, not zero, and are not compared."
         if side.share("client_timed"):
             yield f"{side.name} was timed from the client: its engine phases include the network."
         if 0 < (share := side.share("with_engine_record")) < _NEARLY_ALL:
-            yield f"The engine phases of {side.name} are of the {share:.0%} of requests that have a record."
+            yield f"Only {share:.0%} of {side.name}'s requests have an engine record to give their phases."
         if (share := side.share("unfinished")) > 1 - _NEARLY_ALL:
-            yield f"In {side.name}, {share:.0%} of requests failed or never finished, which can look faster."
+            yield f"{side.name} may only look fast: {share:.0%} of its requests failed or never finished."
 
 
 def _figure(values: Sequence[float]) -> str:

@@ -6,16 +6,17 @@ from statistics import fmean
 from tabulate import tabulate
 
 from rollscope._base.sql import Row
+from rollscope._base.words import locale
 from rollscope._inspect.trajectory import Trajectory
 
-_PHASES = ("before_start", "route", "queue", "prefill", "decode", "llm_unsplit", "env", "other")
+_PHASES = tuple(locale("en")["phases"])
 _STEP_COLUMNS = {  # the heading, and the format of a number
     "step": ("step", "d"),
     "start_s": ("start", "z,.3f"),
     "engine": ("engine", None),
     "prompt_len": ("prompt", ",d"),
     "output_len": ("output", ",d"),
-    **{f"{phase}_s": (phase, ",.3f") for phase in _PHASES[1:-1]},
+    **{f"{phase}_s": (phase, ",.3f") for phase in _PHASES},
     "tpot_ms": ("TPOT ms", ",.1f"),
     "tool": ("tool", None),
     "note": ("note", None),
@@ -30,7 +31,7 @@ def trajectory_lines(trajectory: Trajectory) -> Iterator[str]:
     if trajectory.figures["end_s"] is None:
         return
     yield from ("", _phases(trajectory), "")
-    yield "Times are in seconds, and count from the iteration's first call. A dash is unknown."
+    yield "Times are in seconds, and start counts from the iteration's first call. A dash means unknown."
     if trajectory.figures["llm_unsplit_s"]:
         yield "llm_unsplit is time in LLM calls that the sources don't split into the engine's phases."
     if any(step["timing_source"] == "client" for step in trajectory.steps):
@@ -48,7 +49,7 @@ def _heading(trajectory: Trajectory) -> Iterator[str]:
     else:
         yield (
             f"Ended       at {figures['end_s']:,.3f} s of {iteration['duration_s']:,.3f} s, "
-            f"number {figures['rank_from_last']} from the last of {len(trajectory.peers):,}"
+            f"rank {figures['rank_from_last']} of {len(trajectory.peers):,} counting from the last to end"
         )
     outcome = [_printable(figures["terminal_reason"])] if figures["terminal_reason"] else []
     if figures["reward"] is not None:
@@ -62,7 +63,7 @@ def _steps(steps: list[Row]) -> str:
     known = {
         name: column
         for name, column in _STEP_COLUMNS.items()
-        if any(row[name] not in (None, "") for row in rows)
+        if any(row.get(name) not in (None, "") for row in rows)
     }
     return tabulate(
         [[_cell(row[name], form) for name, (_, form) in known.items()] for row in rows],
@@ -86,7 +87,7 @@ def _phases(trajectory: Trajectory) -> str:
     total_s = trajectory.figures["end_s"]
     rows = []
     for column in (*(f"{phase}_s" for phase in _PHASES), "end_s"):
-        own_s, mean_s = trajectory.figures[column], fmean(peer[column] or 0 for peer in timed)
+        own_s, mean_s = trajectory.figures.get(column), fmean(peer.get(column) or 0 for peer in timed)
         share = (own_s or 0) / total_s if total_s else 0
         if column == "end_s":
             rows.append(["total", f"{own_s:,.3f}", "", f"{mean_s:,.3f}", ""])
@@ -95,7 +96,7 @@ def _phases(trajectory: Trajectory) -> str:
             rows.append([column.removesuffix("_s"), f"{own_s:,.3f}", f"{share:.1%}", f"{mean_s:,.3f}", bar])
     return tabulate(
         rows,
-        ["phase", "time", "share", "mean of all", ""],
+        ["phase", "time", "share", "mean of all trajectories", ""],
         colalign=["left", "right", "right", "right", "left"],
         disable_numparse=True,
     )

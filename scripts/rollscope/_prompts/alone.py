@@ -1,34 +1,22 @@
 """The prompts_alone job: the summary of a run that has prompts, and no request yet."""
 
-from collections import Counter
 from pathlib import Path
 
 from rollscope._base import atomic, layout
-from rollscope._base.problems import ProblemLog
 from rollscope._catalog.catalog import Catalog
-from rollscope._summary.summary import FORMAT_VERSION, write_problems
+from rollscope._emit.summary import publish
 
 
-def summarise_alone(catalog_path: str, facts_path: str) -> None:
-    catalog, facts = Catalog.read(catalog_path), atomic.read_json(facts_path)
-    log = ProblemLog()
-    log.extend([*catalog.problems, *facts["problems"]])
-    problem_counts: Counter[str] = Counter()
-    for problem in log.rows():
-        problem_counts[problem["kind"]] += problem["count"]
-
-    # What is there tells of sources that have gone.
+def summarise_alone(catalog: Catalog, counts_path: str, language: str) -> None:
+    # Earlier outputs tell of sources that have gone.
     for name in (*layout.RUN_OUTPUTS, layout.PROMPT_COSTS):
         atomic.remove(Path(name))
-    write_problems(log.rows(), layout.PROBLEMS)
     summary = {
-        "format_version": FORMAT_VERSION,
         "sources": catalog.file_counts,
         "requests": {"total": 0, "by_status": {}},
         "metrics": {},
-        "problems": dict(problem_counts),
+        "problems": catalog.problems,
         "iterations": [],
         "findings": [],
-        "prompts": facts["summary"],
     }
-    atomic.write_json(layout.SUMMARY, summary, indent=1)
+    publish(summary, [counts_path], layout.SUMMARY, layout.PROBLEMS, language)

@@ -5,18 +5,14 @@ from collections.abc import Iterable
 
 from rollscope._base import atomic, layout, sql
 from rollscope._base.problems import ProblemLog
-from rollscope._prompts.text import shortened
+from rollscope._base.words import phrase
+from rollscope._emit.plain_text import shortened
 
 _PROMPTS_LISTED = 10
 _CHARACTERS_LISTED = 2000
 _FEWEST_RETURNS = 10
 _STRONG_CORRELATION = 0.5
 _Z_OF_ONE_IN_A_HUNDRED = 2.326
-
-_UNLINKED = (
-    "No prompt has the hash in these trajectories' ids, so prompt_costs leaves them out. Give every file of "
-    "the data set, with the user's message exactly as the agent sent it, any template filled in."
-)
 
 
 def write_costs(trajectories_paths: Iterable[str], resources: sql.Resources) -> None:
@@ -35,7 +31,8 @@ def write_costs(trajectories_paths: Iterable[str], resources: sql.Resources) -> 
 
     problems = ProblemLog()
     if example := links.pop("unlinked_example"):
-        problems.add("unlinked_prompt", "", _UNLINKED, example, links["with_hash"] - links["linked"])
+        message = phrase("run_problems.unlinked_prompt")
+        problems.add("unlinked_prompt", "", message, example, links["with_hash"] - links["linked"])
     summary = {
         "trajectories": links,
         "costliest": [row | {"text": shortened(row["text"], _CHARACTERS_LISTED)} for row in costliest],

@@ -1,4 +1,4 @@
-"""What is done to the text of a prompt: its hash, its clean-up and its short form."""
+"""What is done to the text of a prompt: its hash and its clean-up."""
 
 import hashlib
 import re
@@ -10,11 +10,6 @@ from rollscope._base.errors import RollscopeError
 def hash_of(text: str) -> str:
     """As the trainer puts it at the start of `trajectory_id`."""
     return hashlib.sha256(text.encode()).hexdigest()[:32]
-
-
-def shortened(text: str, length: int) -> str:
-    """Both ends are kept, as prompts made from one template share a start or an end."""
-    return text if len(text) <= length else f"{text[: length // 2]} … {text[-(length // 2) :]}"
 
 
 class Cleaner:

@@ -4,6 +4,15 @@ const ACCENT = "#3459c9";
 const ENGINE_COLORS = [
   "#3459c9", "#e08a1e", "#2a9d8f", "#d1495b", "#8561c5", "#8a6d3b", "#e377c2", "#5b6678", "#8aa620", "#2bb3d9",
 ];
+// Neighbours in a stack differ in lightness too, for readers who can't tell the hues apart.
+const PHASE_COLORS = {
+  before_start: "#dfe3ea", route: "#8561c5", queue: "#d1495b", prefill: "#f2b63c", decode: "#3459c9",
+  llm_unsplit: "#8fa9e0", env: "#4fbfa5", other: "#a3abb8", no_trajectories: "#6f7b8e",
+};
+const spareColors = ENGINE_COLORS.slice(5);
+const PHASES = Object.entries(run.phases).map(([name, label]) => (
+  { name, label, color: PHASE_COLORS[name] ?? spareColors.shift() }
+));
 const ENGINES_IN_TOOLTIP = 8;
 const FEW_ITERATIONS = 4;
 
@@ -33,7 +42,7 @@ function timeAxis(max, min = 0) {
 // One stacked bar for each iteration, of the phases under `measure`.
 function phaseChart(measure, pickedIndex, pick) {
   const [along, across] = run.iterations.length <= FEW_ITERATIONS ? ["y", "x"] : ["x", "y"];
-  const datasets = run.phases
+  const datasets = PHASES
     .map(({ name, label, color }) => ({
       label,
       backgroundColor: color,
@@ -141,7 +150,7 @@ function singleOut(chart, index) {
 
 function timelineChart({ duration_s, ticks, slowest, slowest_from_s }) {
   const instant = (tick) => slowest_from_s + (tick / ticks) * (duration_s - slowest_from_s);
-  const bars = new Map(run.phases.map(({ name }) => [name, []]));
+  const bars = new Map(PHASES.map(({ name }) => [name, []]));
   slowest.forEach(({ phases, gaps, lengths }, row) => {
     let end = 0;
     phases.forEach((phase, index) => {
@@ -150,7 +159,7 @@ function timelineChart({ duration_s, ticks, slowest, slowest_from_s }) {
       bars.get(phase).push({ y: String(row), x: [start, end].map(instant) });
     });
   });
-  const datasets = run.phases
+  const datasets = PHASES
     .map(({ name, label, color }) => ({ label, backgroundColor: color, data: bars.get(name) }))
     .filter(({ data }) => data.length);
   const rowLabel = (row) => shortened(slowest[row].id, 14);

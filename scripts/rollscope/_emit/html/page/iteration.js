@@ -24,9 +24,9 @@ function showWhatIfs({ duration_s, what_if_s, no_queue_floor_s }) {
     .sort(([, first], [, second]) => first - second)
     .map(([name, estimate]) => {
       const saving = Math.max(0, duration_s - estimate);
-      const label = [words[name]];
+      const label = [run.what_ifs[name]];
       if (name === "no_queue" && no_queue_floor_s != null) {
-        label.push(element("div", { className: "note" }, `${words.no_queue_floor} ${seconds(no_queue_floor_s)}`));
+        label.push(element("div", { className: "note" }, `${words.lower_bound}: ${seconds(no_queue_floor_s)}`));
       }
       return [label, seconds(estimate), seconds(saving), meter(saving / duration_s || 0)];
     });

@@ -1,29 +1,30 @@
 """What `rollscope watch` prints: the difference between one summary.json and the next."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from rollscope._base import layout
+from rollscope._base.words import Fields
+from rollscope._emit.plain_text import one_line
 
 
-class News:
+class SummaryChanges:
     def __init__(self) -> None:
         self._iterations: dict[str, str] = {}
         self._findings: set[tuple[str, str | None]] = set()
         self._problem_kinds: set[str] = set()
 
-    def lines(self, summary: Mapping[str, Any]) -> Iterator[str]:
+    def lines(self, summary: Fields) -> Iterator[str]:
         iterations = {_name(iteration): _figures(iteration) for iteration in summary["iterations"]}
         for name, figures in iterations.items():
             if figures != self._iterations.get(name):
                 yield f"{name}{', updated' if name in self._iterations else ''}: {figures}"
         yield from (f"{name}: removed" for name in self._iterations if name not in iterations)
 
-        # A finding's message and cost move with every iteration that it holds for: that is no news.
+        # A finding's message and cost move with every iteration, so it is told only once.
         findings = {(finding["kind"], finding["subject"]): finding for finding in summary["findings"]}
         for key, finding in findings.items():
             if key not in self._findings:
-                yield f"New finding, {finding['kind']}: {_printable(finding['message'])}"
+                yield f"New finding, {finding['kind']}: {one_line(finding['message'])}"
 
         if kinds := [kind for kind in summary["problems"] if kind not in self._problem_kinds]:
             yield f"New problems: {', '.join(kinds)} (see {layout.PROBLEMS})"
@@ -31,27 +32,22 @@ class News:
         self._problem_kinds = set(summary["problems"])
 
 
-def _name(iteration: Mapping[str, Any]) -> str:
+def _name(iteration: Fields) -> str:
     attempt = f" (attempt {iteration['attempt']})" if iteration["attempt"] > 1 else ""
     return f"Iteration {iteration['iteration']}{attempt}"
 
 
-def _figures(iteration: Mapping[str, Any]) -> str:
+def _figures(iteration: Fields) -> str:
     """Those that are known: engine records alone give no trajectories."""
     templates = {
         "duration_s": "{:,.1f} s",
         "trajectories": "{:,} trajectories",
         "requests": "{:,} requests",
-        "tail_share": "tail {:.0%}",
+        "tail_share": "{:.0%} of the time in the tail",
     }
     figures = [text.format(iteration[key]) for key, text in templates.items() if iteration[key] is not None]
     phases = {phase: seconds for phase, seconds in (iteration["critical_path_s"] or {}).items() if seconds}
     if phases:
         longest = max(phases, key=phases.__getitem__)
-        figures.append(f"longest on the critical path: {longest} {phases[longest]:,.1f} s")
+        figures.append(f"longest phase of the last trajectory: {longest} {phases[longest]:,.1f} s")
     return ", ".join(figures)
-
-
-def _printable(text: str) -> str:
-    """A message may quote input, which must not steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,51 @@
+"""Lay out text for a terminal or a .txt file."""
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+
+_WIDTH = 110
+
+
+def one_line(text: str) -> str:
+    """Input text must not start a line of its own, or steer a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
+
+
+def shortened(text: str, length: int = 300) -> str:
+    """Both ends are kept, as prompts made from one template share a start or an end."""
+    return text if len(text) <= length else f"{text[: length // 2]} … {text[-(length // 2) :]}"
+
+
+def number(value: float | None, form: str = ",.1f") -> str:
+    return "-" if value is None else format(value, form)
+
+
+def width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def heading(title: str, rule: str = "-") -> str:
+    return f"\n{title}\n{rule * width(title)}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    cells = [[one_line(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield "  ".join(" " * (room - width(cell)) + cell for cell, room in zip(row, widths, strict=True))
+
+
+def paragraph(text: str, language: str, start: str = "") -> str:
+    """Later lines are indented to the end of `start`."""
+    if language == "zh":  # it has no spaces to break at, and is left to the viewer
+        return start + one_line(text)
+    return textwrap.fill(
+        one_line(text),
+        _WIDTH,
+        initial_indent=start,
+        subsequent_indent=" " * len(start),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
