@@ -16,8 +16,8 @@ from snakemake.common import NOTHING_TO_BE_DONE_MSG
 from rollscope._base import atomic, layout
 from rollscope._base.errors import RollscopeError
 from rollscope._cli import launch
+from rollscope._emit.watch_text import SummaryChanges
 from rollscope._workflow import discovery
-from rollscope._workflow.news import News
 
 _LONGEST_REST_S = 60
 _LONGEST_RETRY_WAIT_S = 600
@@ -44,7 +44,7 @@ class _Watch:
     def __init__(self, run: launch.Launch, interval_s: float) -> None:
         self._run = run
         self._interval_s = interval_s
-        self._news = News()
+        self._changes = SummaryChanges()
         self._seen: object = None
         self._retry_at = math.inf
         self._retry_wait_s = 0.0
@@ -73,7 +73,7 @@ class _Watch:
             # Taken before the pass, so that what changes during it starts another.
             self._seen = (versions, self._run.settings)
             self._plan_retry(has_succeeded=_run_pass(self._run.command()))
-            self._print_news()
+            self._print_changes()
 
     def _plan_retry(self, *, has_succeeded: bool) -> None:
         """A full disk or another run's lock goes away with no change to the sources."""
@@ -84,11 +84,11 @@ class _Watch:
         self._retry_at = time.monotonic() + self._retry_wait_s
         print("That pass failed. Still watching.", file=sys.stderr, flush=True)
 
-    def _print_news(self) -> None:
+    def _print_changes(self) -> None:
         """After a failed pass too, as one that fails by `strict` has all its results."""
         with contextlib.suppress(OSError):
             summary = atomic.read_json(Path(self._run.settings["out_dir"], layout.SUMMARY))
-            for line in self._news.lines(summary):
+            for line in self._changes.lines(summary):
                 print(line, flush=True)
 
     def _say_once(self, message: str) -> None:

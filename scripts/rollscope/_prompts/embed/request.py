@@ -8,8 +8,8 @@ from typing import Any
 from rollscope._base import atomic, layout
 from rollscope._base.errors import RollscopeError
 from rollscope._base.sql import Resources
+from rollscope._emit.closing_lines import prompts_line
 from rollscope._prompts.convert import convert
-from rollscope._prompts.counts import counts_line
 from rollscope._prompts.embed import extra, interrupt, recipe
 from rollscope._prompts.embed.encode import describe_size
 from rollscope._prompts.embed.index import text_chunks
@@ -66,7 +66,7 @@ def _list_texts(run: Run) -> None:
             is_new = hash_of(text) not in encoded
             print(f"{'new' if is_new else 'stored':<9} {text!r}")
             text_count, new_count = text_count + 1, new_count + is_new
-        print(counts_line(atomic.read_json(facts)["summary"]))
+        print(prompts_line(atomic.read_json(facts)["summary"]))
     print(f"To encode {new_count:,} new of {text_count:,} texts: {describe_size(plan, text_count)}")
     print("" if extra.is_installed() else extra.ADVICE, flush=True)
 
