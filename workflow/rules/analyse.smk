@@ -2,7 +2,8 @@
 
 from rollscope._diagnose.diagnosis import SETTINGS as DIAGNOSIS_SETTINGS, write_diagnosis
 from rollscope._summary.statistics import write_statistics
-from rollscope._summary.summary import write_summary
+from rollscope._catalog.catalog import Catalog
+from rollscope._emit.summary import write_summary
 
 
 rule statistics:
@@ -49,7 +50,7 @@ rule summary:
         facts=per_iteration(layout.FACTS, unplaced=True),
         statistics=layout.STATISTICS,
         prompts=[run.prompt_facts, layout.PROMPT_COST_FACTS] if run.prompt_files else [],
-        has_prompts=stamps.of_settings("prompts"),
+        has_prompts=stamps.of_settings("prompts", "language"),
         verdicts=layout.VERDICTS,
     output:
         summary=layout.SUMMARY,
@@ -57,11 +58,12 @@ rule summary:
     localrule: True
     run:
         write_summary(
-            input.catalog,
+            Catalog.read(input.catalog),
             input.facts,
             input.statistics,
             input.verdicts,
             input.prompts,
             output.summary,
             output.problems,
+            run.settings["language"],
         )

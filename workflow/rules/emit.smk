@@ -2,7 +2,6 @@
 
 from rollscope._emit import diagnosis_text, enhanced_csv, text_report, trace
 from rollscope._emit.iteration import emit_iteration
-from rollscope._prompts.section import sections as prompt_sections
 
 
 rule emit_iteration:
@@ -67,4 +66,4 @@ rule diagnosis_text:
     localrule: True
     run:
         language = stamps.read_settings(input.settings)["language"]
-        diagnosis_text.write(input.summary, output[0], language, prompt_sections(input.summary, language))
+        diagnosis_text.write(input.summary, output[0], language)

@@ -64,11 +64,12 @@ rule prompts_alone:
         catalog=run.catalog,
         table=layout.PROMPTS,
         facts=run.prompt_facts,
+        settings=stamps.of_settings("language"),
     output:
         touch(layout.PROMPTS_ALONE),
     localrule: True
     run:
-        summarise_alone(input.catalog, input.facts)
+        summarise_alone(Catalog.read(input.catalog), input.facts, run.settings["language"])
 
 
 # It declares no output, which Snakemake would delete before the job: the stored tensors tell what is left to do.
