@@ -3,55 +3,62 @@
 #     snakemake -j8                          analyses example/
 #     snakemake -j8 --config run_dir=PATH    analyses any run
 #
-# convert -> catalog -> join and analyse -> emit. docs/architecture.md explains the stages.
+# convert -> catalog -> join -> emit, diagnose -> reports. docs/architecture.md explains the stages.
 
 import sys
 from pathlib import Path
+
+from snakemake.utils import min_version
+
+min_version("9.27")
 
 # In a checkout, the rules call the code beside them, whatever else is installed.
 if Path(workflow.basedir, "scripts").is_dir():
     sys.path.insert(0, str(Path(workflow.basedir, "scripts")))
 
 from rollscope._base import layout
-from rollscope._workflow import console, needs, stamps, start
-from rollscope._workflow.needs import granted
+from rollscope._prompts.jobs import PromptPlan
+from rollscope._workflow import console, stages, start
+from rollscope._workflow.jobs import granted, job
+from rollscope._workflow.resources import of_run, of_shard
 
-run = start.open_run(config, workflow)
+launch = start.Start(config)
+plan = launch.plan
+prompts = PromptPlan(plan)
 
 
-workdir: run.out_dir
+workdir: launch.workdir
+
+
+report: "workflow/report/workflow.rst"
 
 
 wildcard_constraints:
-    key=layout.KEY_PATTERN,
+    shard=r"\d+-\w+-\d+",
 
 
+include: "workflow/rules/common.smk"
 include: "workflow/rules/convert.smk"
 include: "workflow/rules/catalog.smk"
 include: "workflow/rules/join.smk"
-include: "workflow/rules/analyse.smk"
 include: "workflow/rules/emit.smk"
+include: "workflow/rules/diagnose.smk"
 include: "workflow/rules/report.smk"
 include: "workflow/rules/prompts.smk"
-
-
-def results(wildcards):
-    """Every promised file, so that a deleted one is made again."""
-    if not per_iteration(layout.FACTS, unplaced=True)(wildcards):
-        return [*PROMPT_TABLE, layout.PROMPTS_ALONE]
-    return [*layout.RUN_OUTPUTS, *per_iteration(*layout.ITERATION_OUTPUTS)(wildcards), *PROMPT_OUTPUTS]
 
 
 rule all:
     default_target: True
     input:
+        plan.receipts("convert"),
         results,
-        [layout.NOTHING_LOST] if run.settings["strict"] else [],
+        [layout.NOTHING_LOST] if plan.settings["strict"] else [],
 
 
 rule combined_trace:
     input:
         rules.all.input,
+        plan.stamp("combine"),
         layout.COMBINED_TRACE,
 
 
@@ -60,14 +67,27 @@ rule check_nothing_lost:
         results,
     output:
         touch(layout.NOTHING_LOST),
+    log:
+        log_of("check_nothing_lost"),
     localrule: True
     run:
-        console.fail_on_losses(run)
+        job(log, console.fail_on_losses, plan.run)
+
+
+rule stamp:
+    output:
+        stamp=layout.STAMP,
+    log:
+        log_of("stamp-{stamp}"),
+    localrule: True
+    run:
+        job(log, stages.renew_stamp, output.stamp)
 
 
 onstart:
-    start.prepare_jobs(run, workflow)
+    launch.begin(workflow)
+    prompts.remove_stale()
 
 
 onsuccess:
-    console.print_closing_lines(run)
+    launch.end()

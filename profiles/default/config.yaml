@@ -4,10 +4,10 @@
 force-use-threads: true
 scheduler: greedy
 
-# Whatever a job depends on is a file: a digest in a name, or a stamp that is rewritten when it changes.
-# Snakemake's own records are then not needed, and a kill can't leave them behind the outputs.
+# Whatever a job depends on is a digest in a file's name. Snakemake's own records of parameters and checksums
+# then decide nothing, so a kill between a job's end and their writing can't make a stale output look current.
 rerun-triggers: mtime
-drop-metadata: true
+max-checksum-file-size: 0
 
 # Outputs appear whole or not at all, and Rollscope's own lock ends with its process.
 ignore-incomplete: true

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rollscope._workflow import batches
+from rollscope._workflow import cuts
 from support.handmade import (
     ADDRESS,
     AGENT_METRICS,
@@ -235,7 +235,7 @@ def test_a_log_of_the_router_beside_the_agents(tmp_path):
 
 
 def test_a_long_log_is_read_in_pieces_with_the_same_result(tmp_path):
-    filler = ("." * 1023 + "\n") * (batches.PIECE_BYTES // 1024 - 4)
+    filler = ("." * 1023 + "\n") * (cuts.PIECE_BYTES // 1024 - 4)
     write(tmp_path / "driver.log", filler, *VERL_LINES)
     assert_rollouts_are_whole(run_jobs(tmp_path))
 

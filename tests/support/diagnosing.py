@@ -1,16 +1,11 @@
 """Diagnose a run in this process, through every job from convert on."""
 
-import contextlib
 import json
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from rollscope._base import layout, settings
-from rollscope._base.sql import Resources
-from rollscope._catalog.catalog import Catalog
-from rollscope._diagnose.diagnosis import write_diagnosis
-from rollscope._diagnose.shards import gather
+from rollscope._base import layout
 from rollscope._simulate import Layout, write_run
 from support.handmade import write_lines
 from support.jobs import run_jobs
@@ -41,16 +36,8 @@ class Diagnosis:
 
 def diagnose_run(run_dir, tables=(), **overrides):
     with tempfile.TemporaryDirectory() as out_dir:
-        result = run_jobs(run_dir, out_dir=out_dir, **overrides)
-        resolved = settings.resolve({"run_dir": str(run_dir), **overrides})
-        with contextlib.chdir(out_dir):
-            (path,) = map(str, Path(layout.CATALOG).parent.glob("*.json"))
-            catalog = Catalog.read(path)
-            gather(catalog.keys, "shard", Resources())
-            write_diagnosis(
-                ["shard"], catalog.marked_times, resolved, layout.VERDICTS, layout.ITERATIONS, Resources()
-            )
-            verdicts = json.loads(Path(layout.VERDICTS).read_bytes())
+        result = run_jobs(run_dir, diagnosis=True, out_dir=out_dir, **overrides)
+        verdicts = json.loads(Path(out_dir, layout.VERDICTS).read_bytes())
         return Diagnosis(**verdicts, tables={name: result.table(name) for name in tables})
 
 

@@ -1,35 +1,39 @@
-"""Call the jobs from convert to emit in this process: a fraction of a workflow run's cost."""
+"""Call the rules' jobs in this process: a fraction of a workflow run's cost."""
 
 import contextlib
-import os
 from pathlib import Path
-from unittest import mock
+from types import SimpleNamespace
 
 from rollscope._base import layout, settings
 from rollscope._base.sql import Resources
-from rollscope._catalog.catalog import Catalog, write_catalog
-from rollscope._convert.convert import convert
-from rollscope._emit.iteration import emit_iteration
-from rollscope._join.join import join, join_unplaced
-from rollscope._workflow import start
+from rollscope._diagnose.diagnosis import write_diagnosis
+from rollscope._workflow import stages
+from rollscope._workflow.plan import Plan
+from rollscope._workflow.run import Run
 from support.pipeline import Result
 
 
-def run_jobs(run_dir, *, traces=False, **overrides):
-    """A result with the tables of each iteration and, if asked for, its trace. It has no run-wide file."""
-    resolved = settings.resolve({"run_dir": str(run_dir), **overrides})
+def run_jobs(run_dir, *, traces=False, diagnosis=False, **overrides):
+    """A result with each iteration's tables and, if asked for, the traces and the verdicts."""
+    run = Run.find(settings.resolve({"run_dir": str(run_dir), **overrides}))
     resources = Resources()
-    with contextlib.chdir(run_dir), mock.patch.dict(os.environ):
-        run = start._start(resolved)
-        converted = {layout.CONVERTED.format(batch=name): batch for name, batch in run.batches.items()}
-        for output, batch in converted.items():
-            convert(batch, output, resources)
-        write_catalog(run, converted, resources)
-        catalog = Catalog.read(run.catalog)
-        for key in catalog.iteration_keys:
-            join(key, run.placement, run.settings, resources)
-            if traces:
-                emit_iteration(key, resources)
-        if layout.UNPLACED in catalog.keys:
-            join_unplaced(run.placement, resources)
+    Path(run.out_dir, layout.SPILL).mkdir(parents=True, exist_ok=True)
+    with contextlib.chdir(run.out_dir):
+        plan = Plan(run)
+        for receipt in plan.receipts("convert"):
+            stages.convert_shard(plan, _wildcards(receipt), receipt, resources)
+        stages.write_catalog(plan, plan.receipts("convert"), plan.catalog_path, plan.placement, resources)
+        for receipt, summary in zip(plan.receipts("join"), plan.shard_summaries(), strict=True):
+            stages.join_shard(plan, _wildcards(receipt), plan.placement, receipt, summary, resources)
+        for receipt in plan.receipts("emit") if traces else ():
+            stages.emit_shard(plan, _wildcards(receipt), receipt, resources)
+        if diagnosis:
+            outputs = (layout.VERDICTS, layout.ITERATIONS)
+            write_diagnosis(
+                plan.shard_summaries(), plan.catalog.marked_times, run.settings, *outputs, resources
+            )
     return Result(0, "", Path(run.out_dir))
+
+
+def _wildcards(receipt):
+    return SimpleNamespace(shard=Path(receipt).stem)

@@ -58,6 +58,7 @@ def _main(program, arguments, output, directory, environment):
     os.chdir(directory)
     os.environ.clear()
     os.environ.update(environment)
+    sys.argv = [program, *arguments]
     sys.exit(importlib.import_module(_MAIN_MODULES[program]).main(arguments))
 
 

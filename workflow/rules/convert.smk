@@ -1,16 +1,14 @@
-# Reads the raw files of one batch. Writes their records as Parquet, and what was wrong with them.
-
-from rollscope._convert.convert import convert
+# Reads a shard of the raw files. Writes their records as Parquet, and a receipt that lists them.
+# The raw paths are not declared, as Snakemake would take braces in them for wildcards.
 
 
 rule convert:
     output:
-        layout.CONVERTED,
-    group:
-        "convert"
-    threads: lambda wildcards: needs.of_batch(run.batch(wildcards.batch)).threads
+        receipt=layout.RECEIPT.format(stage="convert", shard="{shard}"),
+    log:
+        log_of("convert-{shard}"),
+    priority: lambda wildcards: plan.largest_batch_mb(wildcards)  # or it would run on alone at the end
     resources:
-        mem_mb=lambda wildcards: needs.of_batch(run.batch(wildcards.batch)).memory_mb,
-        runtime=lambda wildcards: needs.of_batch(run.batch(wildcards.batch)).minutes,
+        **of_shard(plan, "convert"),
     run:
-        convert(run.batch(wildcards.batch), output[0], granted(threads, resources))
+        job(log, stages.convert_shard, plan, wildcards, output.receipt, granted(threads, resources))

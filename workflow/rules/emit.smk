@@ -1,69 +1,44 @@
-# Reads the tables and the run's statistics. Writes the traces, the enhanced CSV and the reports.
+# Reads the joined iterations. Writes their traces and the enhanced CSV.
 
-from rollscope._emit import diagnosis_text, enhanced_csv, text_report, trace
-from rollscope._emit.iteration import emit_iteration
+from rollscope._emit.combined_trace import combine_traces
+from rollscope._emit.whole_csv import write_whole_csv
 
 
-rule emit_iteration:
+rule emit:
     input:
-        layout.REQUESTS,
-        layout.TIMELINE,
-        layout.ENGINE_LOAD,
-        layout.FACTS,
+        lambda wildcards: plan.receipt("join", plan.shard("emit", wildcards).number),
     output:
-        layout.TRACE,
-        layout.CSV_PART,
-    group:
-        "iteration"
+        receipt=layout.RECEIPT.format(stage="emit", shard="{shard}"),
+    log:
+        log_of("emit-{shard}"),
     resources:
-        mem_mb=lambda wildcards: needs.of_iteration(wildcards.key).memory_mb,
-        runtime=lambda wildcards: needs.of_iteration(wildcards.key).minutes,
+        **of_shard(plan, "emit"),
     run:
-        emit_iteration(wildcards.key, granted(threads, resources))
-
-
-rule combine_traces:
-    input:
-        catalog=run.catalog,
-        traces=per_iteration(layout.TRACE),
-        settings=stamps.of_settings("combined_iterations"),
-    output:
-        layout.COMBINED_TRACE,
-    localrule: True
-    run:
-        trace.combine(input.catalog, output[0], **stamps.read_settings(input.settings))
+        job(log, stages.emit_shard, plan, wildcards, output.receipt, granted(threads, resources))
 
 
 rule enhanced_csv:
     input:
-        catalog=run.catalog,
-        parts=per_iteration(layout.CSV_PART, unplaced=True),
+        emitted,
+        plan.catalog_path,
     output:
-        layout.ENHANCED_CSV,
+        csv=layout.ENHANCED_CSV,
+    log:
+        log_of("enhanced_csv"),
     localrule: True
     run:
-        enhanced_csv.concatenate(input.parts, output[0])
+        job(log, write_whole_csv, plan.digests("emit"), output.csv)
 
 
-rule text_report:
+rule combine_traces:
     input:
-        statistics=layout.STATISTICS,
-        summary=layout.SUMMARY,
-        settings=stamps.of_settings("language", "run_dir"),
+        emitted,
+        plan.catalog_path,
+        plan.stamp("combine"),
     output:
-        layout.TEXT_REPORT,
+        trace=layout.COMBINED_TRACE,
+    log:
+        log_of("combine_traces"),
     localrule: True
     run:
-        text_report.write(input.statistics, input.summary, output[0], **stamps.read_settings(input.settings))
-
-
-rule diagnosis_text:
-    input:
-        summary=layout.SUMMARY,
-        settings=stamps.of_settings("language"),
-    output:
-        layout.DIAGNOSIS,
-    localrule: True
-    run:
-        language = stamps.read_settings(input.settings)["language"]
-        diagnosis_text.write(input.summary, output[0], language)
+        job(log, combine_traces, plan.catalog.iteration_keys, plan.settings, output.trace)

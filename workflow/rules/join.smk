@@ -1,50 +1,17 @@
-# Reads one iteration's records. Writes its part of each table, and what the emitters and the
-# run-wide rules need of it. The join and the analysis share a job, and so one database.
-
-from rollscope._measure.iteration import SETTINGS as ITERATION_SETTINGS
-from rollscope._join.join import join, join_unplaced
+# Reads the records of a shard of iterations. Writes their tables and measures, which its receipt lists, and
+# the shard's summary for the run-wide rules. The join and the measures share a job, and so one database.
 
 
 rule join:
     input:
-        stamp=layout.STAMP,
-        settings=stamps.of_settings(*ITERATION_SETTINGS),
-        placement=ancient(run.placement),
+        # A new catalog alone changes nothing: the shard's name says whether its iterations did.
+        placement=ancient(plan.placement),
     output:
-        requests=layout.REQUESTS,
-        engines=layout.ENGINES,
-        trajectories=layout.TRAJECTORIES,
-        metrics=layout.METRICS,
-        chains=layout.CHAINS,
-        chain_engines=layout.CHAIN_ENGINES,
-        timeline=layout.TIMELINE,
-        engine_load=layout.ENGINE_LOAD,
-        charts=layout.CHARTS,
-        facts=layout.FACTS,
-    group:
-        "iteration"
+        receipt=layout.RECEIPT.format(stage="join", shard="{shard}"),
+        summary=directory(layout.SHARD_SUMMARY),
+    log:
+        log_of("join-{shard}"),
     resources:
-        mem_mb=lambda wildcards: needs.of_iteration(wildcards.key).memory_mb,
-        runtime=lambda wildcards: needs.of_iteration(wildcards.key).minutes,
+        **of_shard(plan, "join"),
     run:
-        join(
-            wildcards.key,
-            input.placement,
-            stamps.read_settings(input.settings),
-            granted(threads, resources),
-        )
-
-
-rule join_unplaced:
-    input:
-        stamp=layout.STAMP.format(key=layout.UNPLACED),
-        placement=ancient(run.placement),
-    output:
-        expand([layout.REQUESTS, layout.FACTS, layout.CSV_PART, layout.CHARTS], key=layout.UNPLACED),
-    group:
-        "iteration"
-    resources:
-        mem_mb=lambda wildcards: needs.of_iteration(layout.UNPLACED).memory_mb,
-        runtime=lambda wildcards: needs.of_iteration(layout.UNPLACED).minutes,
-    run:
-        join_unplaced(input.placement, granted(threads, resources))
+        job(log, stages.join_shard, plan, wildcards, input.placement, *output, granted(threads, resources))

@@ -1,18 +1,63 @@
-# Reads the summary, the problems and every iteration's chart data. Writes report.html.
+# Reads the statistics and the findings. Writes summary.json, problems.csv and the three reports.
 
+from rollscope._emit import diagnosis_text, text_report
 from rollscope._emit.html.report import write_report
+from rollscope._emit.summary import write_summary
+
+LANGUAGE = plan.settings["language"]
+
+
+rule summary:
+    input:
+        figures=if_any_request(layout.STATISTICS, layout.VERDICTS),
+        prompt_counts=prompts.table[1:],
+        prompt_costs=if_any_request(*prompts.costs[1:]),
+        catalog=plan.catalog_path,
+        stamp=plan.stamp("report"),
+    output:
+        summary=layout.SUMMARY,
+        problems=report(layout.PROBLEMS, category="Results"),
+    log:
+        log_of("summary"),
+    localrule: True
+    run:
+        prompt_parts = [*input.prompt_counts, *input.prompt_costs]
+        job(log, write_summary, plan.catalog, input.figures, prompt_parts, *output, LANGUAGE)
+
+
+rule diagnosis_text:
+    input:
+        summary=layout.SUMMARY,
+    output:
+        text=report(layout.DIAGNOSIS, category="Results"),
+    log:
+        log_of("diagnosis_text"),
+    localrule: True
+    run:
+        job(log, diagnosis_text.write, input.summary, output.text, LANGUAGE)
+
+
+rule text_report:
+    input:
+        statistics=layout.STATISTICS,
+        summary=layout.SUMMARY,
+    output:
+        text=report(layout.TEXT_REPORT, category="Results"),
+    log:
+        log_of("text_report"),
+    localrule: True
+    run:
+        job(log, text_report.write, *input, output.text, LANGUAGE, plan.settings["run_dir"])
 
 
 rule html_report:
     input:
         summary=layout.SUMMARY,
         problems=layout.PROBLEMS,
-        charts=per_iteration(layout.CHARTS, unplaced=True),
-        settings=stamps.of_settings("language"),
     output:
-        layout.HTML_REPORT,
+        page=report(layout.HTML_REPORT, category="Results"),
+    log:
+        log_of("html_report"),
     localrule: True
     run:
-        write_report(
-            input.summary, input.problems, input.charts, output[0], **stamps.read_settings(input.settings)
-        )
+        job(log, write_report, *input, plan.catalog.paths(layout.CHARTS), output.page, LANGUAGE)

@@ -55,10 +55,8 @@ LOG = WORK + "/logs/{job}.log"
 
 PROMPT_WORK = f"{WORK}/prompts"
 PROMPT_STRINGS = PROMPT_WORK + "/files/{file}.parquet"
-PROMPT_PROBLEMS = PROMPT_WORK + "/files/{file}.json"
-PROMPT_FACTS = PROMPT_WORK + "/tables/{digest}.json"
-PROMPT_COST_FACTS = f"{PROMPT_WORK}/costs.json"
-PROMPTS_ALONE = f"{PROMPT_WORK}/alone"
+PROMPT_COUNTS = PROMPT_WORK + "/tables/{digest}.json"
+PROMPT_RANKING = f"{PROMPT_WORK}/costs.json"
 
 ITERATION_WORK = WORK + "/iterations/{key}"
 TIMELINE = f"{ITERATION_WORK}/timeline.parquet"
@@ -68,6 +66,7 @@ CHAINS = f"{ITERATION_WORK}/chains.arrows"
 CHAIN_ENGINES = f"{ITERATION_WORK}/chain_engines.arrows"
 CHARTS = f"{ITERATION_WORK}/charts.json"
 FACTS = f"{ITERATION_WORK}/facts.json"
+TALLY = FACTS
 CSV_PART = f"{ITERATION_WORK}/enhanced.csv"
 
 

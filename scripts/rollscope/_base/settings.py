@@ -86,7 +86,10 @@ def _read(path: Path) -> Settings:
 
 
 def _check(settings: Settings, origin: str) -> None:
-    schema, names = _packaged(pipeline_files.SCHEMAS / "config.schema.yaml"), _packaged(pipeline_files.DEFAULT_SETTINGS)
+    schema, names = (
+        _packaged(pipeline_files.SCHEMAS / "config.schema.yaml"),
+        _packaged(pipeline_files.DEFAULT_SETTINGS),
+    )
     for name, value in settings.items():
         if name not in names:
             similar = difflib.get_close_matches(str(name), names, n=1)

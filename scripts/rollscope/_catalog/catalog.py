@@ -53,7 +53,9 @@ def make_catalog(
         placement = Placement({}, [])
         atomic.write_text(placement_path, "")
     return Catalog(
-        iterations={key: placement.iterations[key] for key in sorted(placement.iterations, key=layout.order_of)},
+        iterations={
+            key: placement.iterations[key] for key in sorted(placement.iterations, key=layout.order_of)
+        },
         marked_times=_marked_times(placement),
         file_counts=file_counts,
         record_count=sum(each.record_count for each in conversions),

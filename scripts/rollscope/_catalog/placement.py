@@ -17,7 +17,9 @@ from rollscope._catalog.segments import Segment, log_segments
 from rollscope._formats import formats
 
 _TEXT, _INTEGER = pa.string(), pa.int64()
-_FILES = pa.schema({"source": _TEXT, "file": _TEXT, "side": _TEXT, "precedence": _INTEGER, "iteration_from": _TEXT})
+_FILES = pa.schema(
+    {"source": _TEXT, "file": _TEXT, "side": _TEXT, "precedence": _INTEGER, "iteration_from": _TEXT}
+)
 _SEGMENTS = pa.schema({"source": _TEXT, "file": _TEXT, "start": _INTEGER, "iteration": _INTEGER})
 _ZONE_SHIFTS = pa.schema({"file": _TEXT, "shift_s": pa.float64(), "is_confirmed": pa.bool_()})
 
@@ -42,7 +44,10 @@ def place(db: Database, conversions: Sequence[Conversion], output: str) -> Place
     keys = sorted(set(key_of_passage.values())) or [layout.key_of(0, 1)]
     if key_of_passage:
         numbers = {key: number for number, key in enumerate(keys)}
-        iterations = {"passage_no": [*key_of_passage], "iteration_no": [*map(numbers.get, key_of_passage.values())]}
+        iterations = {
+            "passage_no": [*key_of_passage],
+            "iteration_no": [*map(numbers.get, key_of_passage.values())],
+        }
         db.store("passage_iterations", pa.table(iterations))
         _place_in_iterations(db)
     else:
@@ -52,7 +57,9 @@ def place(db: Database, conversions: Sequence[Conversion], output: str) -> Place
     digests = {row.pop("iteration_no"): row for row in db.rows("catalog/digests")}
     starts = {(each.file, each.start): key_of_passage.get(each.passage_no) for each in passages}
     return Placement(
-        iterations={layout.UNPLACED if number is None else keys[number]: row for number, row in digests.items()},
+        iterations={
+            layout.UNPLACED if number is None else keys[number]: row for number, row in digests.items()
+        },
         segments=[(key, each) for each in segments if (key := starts.get((each.file, each.start)))],
     )
 

@@ -43,7 +43,12 @@ def _segments(source: str, file: str, markers: Iterable[Row]) -> Iterator[Segmen
             continue
 
         # Under verl two markers end the same iteration: the rollout's, then the step's.
-        if not ended or begun is not None or ended.iteration != iteration or ended_by["kind"] == marker["kind"]:
+        if (
+            not ended
+            or begun is not None
+            or ended.iteration != iteration
+            or ended_by["kind"] == marker["kind"]
+        ):
             ended = Segment(source, file, start, iteration)
             yield ended
         ended.rollout_s = ended.rollout_s or marker["rollout_s"]

@@ -89,8 +89,13 @@ class Launch:
             f"--workflow-profile={pipeline_files.PROFILES / 'default'}",
             f"--directory={directory}",
         ]
-        if not self._invocation.sets_cores and not _set_cores(self._invocation.profiles):
-            own.append(f"--cores={os.environ.get('SLURM_CPUS_PER_TASK', 'all')}")
+        if not self._invocation.sets_cores:
+            cores = f"--cores={os.environ.get('SLURM_CPUS_PER_TASK', 'all')}"
+            own.append(
+                f"--profile={pipeline_files.PROFILES / 'all-cores'}"
+                if self._invocation.has_profile
+                else cores
+            )
         # The last one counts, and Snakemake would take a relative path to start from out_dir.
         report = [f"--report={Path(self._invocation.report).absolute()}"] if self._invocation.report else []
         return [*own, *_with_own_profile(self._passed_on), *report]
@@ -98,9 +103,13 @@ class Launch:
 
 def _read_files(paths: Sequence[str]) -> dict[str, object]:
     try:
-        return {name: value for path in paths for name, value in yaml.safe_load(Path(path).read_bytes()).items()}
+        return {
+            name: value for path in paths for name, value in yaml.safe_load(Path(path).read_bytes()).items()
+        }
     except (yaml.YAMLError, AttributeError) as error:
-        raise RollscopeError(f"--configfile: {', '.join(paths)} must hold lines of the form `setting: value`.") from error
+        raise RollscopeError(
+            f"--configfile: {', '.join(paths)} must hold lines of the form `setting: value`."
+        ) from error
 
 
 def _with_own_profile(arguments: Sequence[str]) -> list[str]:

@@ -28,4 +28,4 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
         if not shutil.which("srun"):
             raise RollscopeError("--srun needs Slurm's srun, which is not on PATH.")
         os.execvp("srun", ["srun", *_ALLOCATION, *shlex.split(options.srun), *run.command()])
-    return 0 if run.run() else 1
+    return run.run()

@@ -11,13 +11,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import FrameType
 
-from snakemake.common import NOTHING_TO_BE_DONE_MSG
-
 from rollscope._base import atomic, layout
 from rollscope._base.errors import RollscopeError
 from rollscope._cli import launch
 from rollscope._emit.watch_text import SummaryChanges
-from rollscope._workflow import discovery
+from rollscope._workflow import console, discovery
 
 _LONGEST_REST_S = 60
 _LONGEST_RETRY_WAIT_S = 600
@@ -116,7 +114,7 @@ def _run_pass(command: list[str]) -> bool:
             if stops:
                 raise KeyboardInterrupt
             for line in process.stderr or ():
-                if line.strip() != NOTHING_TO_BE_DONE_MSG:
+                if not line.startswith(console.NOTHING_TO_BE_DONE):
                     print(line, end="", file=sys.stderr, flush=True)
         except KeyboardInterrupt:
             _stop(process)

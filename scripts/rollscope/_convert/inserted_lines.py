@@ -74,7 +74,10 @@ def _hash_lines(path: str, resources: sql.Resources) -> _Lines:
             if len(bounds) == 1:
                 return _Lines(np.concatenate(hashes), np.concatenate(ends))
             buffers = [None, pa.py_buffer(bounds), pa.py_buffer(block)]
-            db.register("lines", pa.table({"line": pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers)}))
+            db.register(
+                "lines",
+                pa.table({"line": pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers)}),
+            )
             hashes.append(db.arrow("convert/line_hashes")["hash"].to_numpy())
             ends.append(position + bounds[1:])
             position += int(bounds[-1])

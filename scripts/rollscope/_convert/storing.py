@@ -15,7 +15,16 @@ _ROWS_PER_PART = 65_536
 _ROWS_PER_ROW_GROUP = 8192
 
 _MARKER_KINDS = ("begin_marker", "end_marker", "step_marker")
-_MARKER_COLUMNS = ("source", "file", "position", "kind", "iteration", "logged_tick", "rollout_s", "train_step_s")
+_MARKER_COLUMNS = (
+    "source",
+    "file",
+    "position",
+    "kind",
+    "iteration",
+    "logged_tick",
+    "rollout_s",
+    "train_step_s",
+)
 _GROUPED_BY = ("iteration", "episode", "position", "alias", "match_key", "raw_id")
 # The catalog may read these from any part. Other columns are stored only where they have a value.
 _ALWAYS_STORED = (
@@ -38,7 +47,9 @@ def store(db: sql.Database, table: pa.Table, conversion: Conversion) -> None:
     _, first_groups, part_of_group = np.unique(bounds[:-1] // _ROWS_PER_PART, True, True)
     part_bounds = [*bounds[first_groups], bounds[-1]]
     first_part = secrets.randbits(60)
-    stored = table.drop_columns([name for name in ("iteration", "episode", "position", "alias") if name in table.column_names])
+    stored = table.drop_columns(
+        [name for name in ("iteration", "episode", "position", "alias") if name in table.column_names]
+    )
     for number in range(len(first_groups)):
         rows = stored.take(row_nos.values[part_bounds[number] : part_bounds[number + 1]])
         conversion.parts.append(layout.PART.format(first_part + number))

@@ -49,3 +49,6 @@ def concatenate(parts: Iterable[str], output: str) -> None:
         for path in parts:
             with Path(path).open("rb") as part:
                 shutil.copyfileobj(part, whole, 1 << 20)
+
+
+HEADER = ",".join(LEGACY_NAMES.get(name, name) for name in _COLUMNS) + "\n"

@@ -3,33 +3,43 @@
 import csv
 from collections import Counter
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import Any
 
 from rollscope._base import atomic, layout
 from rollscope._base.problems import SKIPPED_RECORDS, Problem, ProblemLog
 from rollscope._base.words import Fields, say
+from rollscope._catalog.catalog import Catalog
 from rollscope._diagnose.matching import matching_problems
 from rollscope._emit.cells import as_cell
 from rollscope._emit.diagnosis_words import Description, describe, describe_missing
-
-if TYPE_CHECKING:
-    from rollscope._catalog.catalog import Catalog
 
 FORMAT_VERSION = 1
 
 
 def write_summary(
-    catalog: "Catalog",
-    tally_paths: Iterable[str],
-    statistics_path: str,
-    verdicts_path: str,
+    catalog: Catalog,
+    figure_paths: Iterable[str],
     prompt_paths: Iterable[str],
     summary_path: str,
     problems_path: str,
     language: str,
 ) -> None:
-    statistics, verdicts = atomic.read_json(statistics_path), atomic.read_json(verdicts_path)
-    joins = {each["key"]: each for each in map(atomic.read_json, tally_paths)}
+    """`figure_paths` are the statistics and the verdicts, which a run that has only prompts lacks."""
+    summary = {
+        "sources": catalog.file_counts,
+        "requests": {"total": 0, "by_status": {}},
+        "metrics": {},
+        "problems": catalog.problems,
+        "iterations": [],
+        "findings": [],
+    }
+    if catalog.iterations:
+        summary = _of_requests(catalog, *map(atomic.read_json, figure_paths))
+    _publish(summary, prompt_paths, summary_path, problems_path, language)
+
+
+def _of_requests(catalog: Catalog, statistics: Fields, verdicts: Fields) -> dict[str, Any]:
+    joins = {each["key"]: each for each in map(atomic.read_json, catalog.paths(layout.TALLY))}
     tallies = {key: each["tally"] for key, each in joins.items()}
     totals: Counter[str] = Counter()
     for tally in tallies.values():
@@ -40,7 +50,7 @@ def write_summary(
     for each in verdicts["iterations"]:
         each["clock_offsets_s"] = joins[layout.key_of(each["iteration"], each["attempt"])]["clock_offsets_s"]
 
-    summary = {
+    return {
         "sources": catalog.file_counts,
         # `read` is counted by the readers and the rest by the join, so a lost record would show.
         "records": {
@@ -64,10 +74,9 @@ def write_summary(
         "findings": [_with_message(each, describe(each, "en")) for each in verdicts["findings"]],
         "missing": [_with_message(each, describe_missing(each, "en")) for each in verdicts["missing"]],
     }
-    publish(summary, prompt_paths, summary_path, problems_path, language)
 
 
-def publish(
+def _publish(
     summary: Fields, prompt_paths: Iterable[str], summary_path: str, problems_path: str, language: str
 ) -> None:
     """Add the prompts' part. The rows under `problems` go to problems.csv, and their counts stay."""

@@ -11,7 +11,7 @@ from rollscope._base.settings import picked_ranges
 from rollscope._base.sql import Database
 from rollscope._catalog.catalog import Catalog
 
-_OPEN, _BETWEEN, _CLOSE = b"[\n", b",\n", b"\n]\n"
+OPEN, BETWEEN, CLOSE = b"[\n", b",\n", b"\n]\n"
 _PIDS_PER_ATTEMPT = 1_000_000
 
 
@@ -28,12 +28,12 @@ def write(db: Database, key: str) -> None:
         critical_app_id=atomic.read_json(layout.FACTS.format(key=key))["analysis"]["critical_app_id"],
     )
     with atomic.replacing(layout.TRACE.format(key=key)) as partial, partial.open("wb") as trace:
-        trace.write(_OPEN)
+        trace.write(OPEN)
         trace.write(
             msgspec.json.encode({"name": "process_name", "ph": "M", "pid": pid, "args": {"name": name}})
         )
         trace.writelines(_end_to_end(batch.column(0)) for batch in events)
-        trace.write(_CLOSE)
+        trace.write(CLOSE)
 
 
 def _end_to_end(texts: pa.StringArray) -> pa.Buffer:
@@ -51,6 +51,6 @@ def combine(catalog: str, output: str, combined_iterations: int | str | list[int
         raise RollscopeError(f"combined_iterations: the run has no iteration among {combined_iterations}.")
     with atomic.replacing(output) as partial, partial.open("wb") as combined:
         for index, key in enumerate(keys):
-            events = memoryview(Path(layout.TRACE.format(key=key)).read_bytes())[len(_OPEN) : -len(_CLOSE)]
-            combined.writelines([_BETWEEN if index else _OPEN, events])
-        combined.write(_CLOSE)
+            events = memoryview(Path(layout.TRACE.format(key=key)).read_bytes())[len(OPEN) : -len(CLOSE)]
+            combined.writelines([BETWEEN if index else OPEN, events])
+        combined.write(CLOSE)

@@ -63,7 +63,7 @@ def _join_records(db: sql.Database, key: str, placement: str) -> sql.Row:
     records = read_records(db, key, placement)
     db.register("records", records)
     oddities = db.rows("join/oddities")[0]
-    zone_shifts = atomic.read_json(layout.STAMP.format(key=key))["zone_shifts"]
+    zone_shifts = atomic.read_json(layout.ITERATION_WORK.format(key=key) + "/stamp.json")["zone_shifts"]
     if zone_shifts or any(oddities[case] for case in _CASES_THAT_REWRITE):
         db.store("records", records)
     for zone_shift in zone_shifts:

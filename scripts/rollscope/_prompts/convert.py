@@ -1,4 +1,4 @@
-"""The convert_prompts job: one JSONL file to Parquet, a row for each string."""
+"""Convert one JSONL file to Parquet, a row for each string."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass

@@ -15,15 +15,15 @@ _STRONG_CORRELATION = 0.5
 _Z_OF_ONE_IN_A_HUNDRED = 2.326
 
 
-def write_costs(trajectories_paths: Iterable[str], resources: sql.Resources) -> None:
+def write_costs(keys: Iterable[str], table: str, ranking: str, resources: sql.Resources) -> None:
     """Write the table prompt_costs, then what summary.json and problems.csv take from it."""
     with sql.database(resources) as db:
         db.attach("prompts", [layout.PROMPTS])
-        db.attach("trajectories", trajectories_paths)
+        db.attach("trajectories", [layout.TRAJECTORIES.format(key=key) for key in keys])
         db.view("prompts/linked")
         db.create("prompts/appearances")
-        db.export("prompts/prompt_costs", layout.PROMPT_COSTS)
-        db.attach("prompt_costs", [layout.PROMPT_COSTS])
+        db.export("prompts/prompt_costs", table)
+        db.attach("prompt_costs", [table])
         costliest = db.rows("prompts/costliest", count=_PROMPTS_LISTED)
         (links,), (prediction,), (waiting,) = map(
             db.rows, ("prompts/links", "prompts/prediction", "prompts/waiting")
@@ -38,7 +38,7 @@ def write_costs(trajectories_paths: Iterable[str], resources: sql.Resources) -> 
         "costliest": [row | {"text": shortened(row["text"], _CHARACTERS_LISTED)} for row in costliest],
         "prediction": prediction | waiting | {"verdict": verdict(prediction)},
     }
-    atomic.write_json(layout.PROMPT_COST_FACTS, {"summary": summary, "problems": problems.rows()})
+    atomic.write_json(ranking, {"summary": summary, "problems": problems.rows()})
 
 
 def verdict(prediction: sql.Row) -> str:

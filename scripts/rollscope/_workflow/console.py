@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 
 import duckdb
-from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
 
 from rollscope._base import atomic, layout
@@ -39,7 +38,7 @@ _GUESSED_ACCOUNT = ("No SLURM account given", "Unable to guess SLURM account", "
 
 def take_over(run: Run, *, is_verbose: bool, is_job: bool) -> None:
     logging.raiseExceptions = False  # on a full disk, each line of the log would print a traceback
-    for handler in logger.handlers:
+    for handler in logging.getLogger("snakemake.logging").handlers:
         if not isinstance(handler, logging.FileHandler) and isinstance(handler, logging.StreamHandler):
             handler.filters.insert(0, _Brevity(run, is_verbose, is_job))
 
@@ -98,7 +97,9 @@ class _Brevity(logging.Filter):
             return False
         if event == LogEvent.JOB_ERROR and self._explain(cluster.cause_of_failure(record)):
             return False
-        if self._explained and (event == LogEvent.JOB_ERROR or any(echo in message for echo in _ECHOES_OF_FAILURE)):
+        if self._explained and (
+            event == LogEvent.JOB_ERROR or any(echo in message for echo in _ECHOES_OF_FAILURE)
+        ):
             return False
         if message.startswith(_GUESSED_ACCOUNT):
             return False

@@ -53,5 +53,7 @@ def _cut(file: SourceFile) -> Cuts:
 def _checksum(stream: BinaryIO, bounds: tuple[int, int]) -> str:
     checksum = 0
     for start in range(*bounds, _BLOCK_BYTES):
-        checksum = zlib.crc32(os.pread(stream.fileno(), min(_BLOCK_BYTES, bounds[1] - start), start), checksum)
+        checksum = zlib.crc32(
+            os.pread(stream.fileno(), min(_BLOCK_BYTES, bounds[1] - start), start), checksum
+        )
     return str(checksum)

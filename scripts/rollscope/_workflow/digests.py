@@ -10,11 +10,20 @@ from rollscope._base.pipeline_files import PACKAGE, ROOT, SQL
 
 # By stage: the stage that it builds on, and its own code. An edit redoes its stage and those after it.
 _STAGES: dict[str, tuple[str | None, list[Path]]] = {
-    "base": (None, [PACKAGE / "_base", PACKAGE / "_workflow", ROOT / "workflow" / "rules", SQL / "macros.sql"]),
+    "base": (
+        None,
+        [PACKAGE / "_base", PACKAGE / "_workflow", ROOT / "workflow" / "rules", SQL / "macros.sql"],
+    ),
     "convert": ("base", [PACKAGE / "_formats", PACKAGE / "_convert", SQL / "convert"]),
     "catalog": ("convert", [PACKAGE / "_catalog", SQL / "catalog"]),
     "join": ("convert", [PACKAGE / "_join", SQL / "join", PACKAGE / "_measure", SQL / "measure"]),
-    "emit": ("join", [PACKAGE / "_emit" / "iteration", SQL / "emit"]),
+    "emit": (
+        "join",
+        [
+            *(PACKAGE / "_emit" / f"{name}.py" for name in ("trace", "enhanced_csv", "cells", "whole_csv")),
+            SQL / "emit",
+        ],
+    ),
     "diagnose": ("join", [PACKAGE / "_diagnose", SQL / "diagnose", SQL / "statistics"]),
     "report": ("diagnose", [PACKAGE / "_emit", PACKAGE / "_locales"]),
     "prompts": ("convert", [PACKAGE / "_prompts", SQL / "prompts"]),

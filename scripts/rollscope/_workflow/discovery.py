@@ -31,6 +31,12 @@ class SourceFile(NamedTuple):
     version: str  # changes whenever the file may have
 
 
+def versions(settings: Mapping[str, Any]) -> dict[str, str]:
+    """By path, of every file that a run would read."""
+    finder, globs = Finder(settings), [*(each.glob_setting for each in formats().values()), "prompts"]
+    return {file.path: file.version for name in globs for file in finder.find(settings[name])}
+
+
 class Finder:
     """Matches globs, following links but skipping hidden names and Rollscope's output folders."""
 
@@ -44,7 +50,9 @@ class Finder:
     def sources(self) -> dict[str, list[SourceFile]]:
         """By format, in the order of their globs in config.yaml."""
         by_setting = {each.glob_setting: each.name for each in formats().values()}
-        found = {by_setting[name]: self.find(globs) for name, globs in self._settings.items() if name in by_setting}
+        found = {
+            by_setting[name]: self.find(globs) for name, globs in self._settings.items() if name in by_setting
+        }
         matches = Counter(file.path for files in found.values() for file in files)
         for path in (path for path, count in matches.items() if count > 1):
             rivals = [source for source, files in found.items() if any(file.path == path for file in files)]
@@ -58,7 +66,11 @@ class Finder:
             if not self.find(pattern):
                 path, run_dir = Path(pattern).expanduser(), self._run_dir
                 message = f"prompts: no file matches {pattern}"
-                message += "." if path.is_absolute() else f" in {run_dir}. A relative glob starts at the run directory."
+                message += (
+                    "."
+                    if path.is_absolute()
+                    else f" in {run_dir}. A relative glob starts at the run directory."
+                )
                 if Path(run_dir, path).is_dir():
                     message += f" That is a folder: try {path / '*.jsonl'}."
                 raise RollscopeError(message + self.first_fault())
@@ -142,4 +154,8 @@ def _folders_fit(folders: _Parts, patterns: _Parts) -> bool:
         return not folders
     if patterns[0] == "**":
         return any(_folders_fit(folders[skip:], patterns[1:]) for skip in range(len(folders) + 1))
-    return bool(folders) and fnmatch.fnmatchcase(folders[0], patterns[0]) and _folders_fit(folders[1:], patterns[1:])
+    return (
+        bool(folders)
+        and fnmatch.fnmatchcase(folders[0], patterns[0])
+        and _folders_fit(folders[1:], patterns[1:])
+    )

@@ -16,7 +16,10 @@ def recover() -> None:
     patterns += [layout.RECEIPT.format(stage=stage, shard="") for stage in ("convert", "join", "emit")]
     own = {Path(each).parts[1] for each in patterns if each.startswith(f"{layout.WORK}/")}
     partial_name = f".*{atomic.PARTIAL_SUFFIX}"
-    folders = [Path(each).parent for each in (*layout.ITERATION_OUTPUTS, layout.ITERATIONS, layout.PROMPTS, layout.PROMPT_COSTS)]
+    folders = [
+        Path(each).parent
+        for each in (*layout.ITERATION_OUTPUTS, layout.ITERATIONS, layout.PROMPTS, layout.PROMPT_COSTS)
+    ]
     # An iteration's own folder is emptied when it is joined again, which a kill there always leads to.
     folders += [Path(layout.WORK, name) for name in own if name != Path(layout.ITERATION_WORK).parts[1]]
     _remove(path for folder in (Path(), *folders) for path in folder.glob(partial_name))
@@ -30,6 +33,12 @@ def remove_earlier_catalogs(kept_files: Collection[str]) -> None:
     """With them goes whatever was converted for them alone."""
     _remove([*Path(layout.CATALOG).parent.glob("*"), Path(layout.COMBINED_TRACE)])
     _remove(path for path in Path(layout.PART).parent.glob("*") if str(path) not in kept_files)
+
+
+def remove_run_outputs() -> None:
+    """Those that a run with no request lacks. Earlier ones would tell of sources that have gone."""
+    outputs = {*layout.RUN_OUTPUTS, layout.PROMPT_COSTS} - {layout.SUMMARY, layout.PROBLEMS}
+    _remove(map(Path, outputs))
 
 
 def remove_other_iterations(keys: Collection[str]) -> None:

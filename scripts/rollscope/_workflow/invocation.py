@@ -10,7 +10,17 @@ from rollscope._base.errors import RollscopeError
 
 _DRY_RUN = ("-n", "--dry-run", "--dryrun")
 _OTHER_LOOKS = (
-    *("--dag", "--rulegraph", "--filegraph", "--d3dag", "--lint", "--summary", "-S", "--detailed-summary", "-D"),
+    *(
+        "--dag",
+        "--rulegraph",
+        "--filegraph",
+        "--d3dag",
+        "--lint",
+        "--summary",
+        "-S",
+        "--detailed-summary",
+        "-D",
+    ),
     *("--list-rules", "--list", "-l", "--list-target-rules", "--lt", "--list-changes", "--lc"),
 )
 _COMBINABLE = ("-p", "-k", "-f", "-F")  # as in -np
@@ -34,14 +44,16 @@ class Invocation:
         parser.add_argument("--config", "-C", nargs="*", default=[])
         parser.add_argument("--configfile", "--configfiles", nargs="+", default=[])
         parser.add_argument("--cores", "-c", "--jobs", "-j", nargs="?", const="all")
-        parser.add_argument("--profile", action="append", default=[])
+        parser.add_argument("--profile")
         options, _ = parser.parse_known_args(arguments)
         self.is_dry_run: bool = options.dry_run
         self.is_verbose: bool = options.verbose
         self.report: str | None = options.report
-        self.only_looks = bool(options.dry_run or options.look or (options.report and not options.report_after_run))
+        self.only_looks = bool(
+            options.dry_run or options.look or (options.report and not options.report_after_run)
+        )
         self.sets_cores = options.cores is not None
-        self.profiles: list[str] = options.profile
+        self.has_profile = options.profile not in (None, "none")
         self.config_files: list[str] = options.configfile
         self._config: list[str] = options.config
 
@@ -53,7 +65,12 @@ class Invocation:
 
 
 def _value(text: str) -> object:
-    for read in (int, float, {"True": True, "False": False}.__getitem__, lambda each: yaml.load(each, yaml.BaseLoader)):
+    for read in (
+        int,
+        float,
+        {"True": True, "False": False}.__getitem__,
+        lambda each: yaml.load(each, yaml.BaseLoader),
+    ):
         try:
             return read(text)
         except (ValueError, KeyError, yaml.YAMLError):

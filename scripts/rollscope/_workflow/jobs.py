@@ -17,12 +17,17 @@ STOPPING = "stopping. The same command goes on from here."
 _Arguments = ParamSpec("_Arguments")
 
 # Under `-j8` on 2 cores, more threads would finish no sooner, and each would keep a heap of its own.
-_workers = ThreadPoolExecutor(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count())
+_workers = ThreadPoolExecutor(
+    len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+)
 stopping = threading.Event()
 
 
 def job(
-    log: Sequence[str], work: Callable[_Arguments, str | None], *given: _Arguments.args, **named: _Arguments.kwargs
+    log: Sequence[str],
+    work: Callable[_Arguments, str | None],
+    *given: _Arguments.args,
+    **named: _Arguments.kwargs,
 ) -> None:
     """Call `work`. The rule's log gets the text that it returns, or why it failed."""
 

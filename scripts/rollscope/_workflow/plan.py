@@ -23,7 +23,10 @@ class Plan:
         self.settings = run.settings
         self._conversions = shards.deal(
             "convert",
-            ((name, batch.ordinal, f"{self.basis(name)} {batch.digest}") for name, batch in run.batches.items()),
+            (
+                (name, batch.ordinal, f"{self.basis(name)} {batch.digest}")
+                for name, batch in run.batches.items()
+            ),
         )
         contents = [shard.digests for shard in self._conversions.values()]
         name = digest(contents, run.problems, run.code["catalog"], bool(run.prompt_files))
@@ -59,6 +62,14 @@ class Plan:
             raise RollscopeError(REPLACED)
         return self.shards(stage)[number]
 
+    def digests(self, stage: str) -> dict[str, str]:
+        """Of every iteration, in order."""
+        dealt = {key: each for shard in self.shards(stage).values() for key, each in shard.digests.items()}
+        return {key: dealt[key] for key in self.catalog.iterations}
+
+    def largest_batch_mb(self, wildcards: Any) -> int:
+        return max(self.run.batches[name].size for name in self.shard("convert", wildcards).digests) >> 20
+
     def receipt(self, stage: str, number: int) -> str:
         return layout.RECEIPT.format(stage=stage, shard=self._name(stage, number))
 
@@ -66,12 +77,17 @@ class Plan:
         return [self.receipt(stage, number) for number in self.shards(stage)]
 
     def shard_summaries(self) -> list[str]:
-        return [layout.SHARD_SUMMARY.format(shard=self._name("join", number)) for number in self.shards("join")]
+        return [
+            layout.SHARD_SUMMARY.format(shard=self._name("join", number)) for number in self.shards("join")
+        ]
 
     @cached_property
     def _iteration_shards(self) -> Mapping[str, dict[int, Shard]]:
         iterations = self.catalog.iterations
-        return {stage: shards.deal_iterations(stage, iterations, self.run.code[stage]) for stage in ("join", "emit")}
+        return {
+            stage: shards.deal_iterations(stage, iterations, self.run.code[stage])
+            for stage in ("join", "emit")
+        }
 
     def _name(self, stage: str, number: int) -> str:
         if (stage, number) not in self._names:

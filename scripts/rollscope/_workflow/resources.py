@@ -33,7 +33,9 @@ def of_run(plan: Plan) -> dict[str, int]:
 def _of_conversion(plan: Plan, names: list[str]) -> Estimate:
     batches = [plan.run.batches[name] for name in names]
     # A document is parsed whole. Files of lines stream.
-    working_mb = max(min(4 * each.size / _MB, 800 if formats()[each.source].growth else 16_000) for each in batches)
+    working_mb = max(
+        min(4 * each.size / _MB, 800 if formats()[each.source].growth else 16_000) for each in batches
+    )
     size_mb = sum(each.size for each in batches) / _MB
     return Estimate(BASE_MEMORY_MB + math.ceil(working_mb), 2 + math.ceil(size_mb / 200))
 

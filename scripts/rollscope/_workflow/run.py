@@ -10,6 +10,7 @@ import msgspec
 
 from rollscope._base import atomic, layout
 from rollscope._base.errors import RollscopeError
+from rollscope._base.problems import Problem
 from rollscope._base.settings import Settings
 from rollscope._formats import formats
 from rollscope._workflow.batches import Batch, make_batches
@@ -30,10 +31,10 @@ class Run:
 
     @staticmethod
     def find(settings: Settings) -> "Run":
-        finder = Finder(settings)
-        sources, prompt_files = finder.sources(), finder.prompts()
-        _check_found(settings, [file for files in sources.values() for file in files], prompt_files, finder)
-        appended = [file for name, files in sources.items() if formats()[name].growth == "appended" for file in files]
+        sources, prompt_files, problems = find_files(settings)
+        appended = [
+            file for name, files in sources.items() if formats()[name].growth == "appended" for file in files
+        ]
         cuts = cut_long_files(appended, _earlier_cuts(settings["out_dir"]) if appended else {})
         return Run(
             settings=settings,
@@ -41,7 +42,7 @@ class Run:
             file_counts={source: len(files) for source, files in sources.items() if files},
             batches=make_batches(sources, cuts, settings["log_timezone"]),
             prompt_files=prompt_files,
-            problems=finder.problems.rows(),
+            problems=problems,
             cuts=cuts,
         )
 
@@ -58,7 +59,11 @@ class Run:
         return msgspec.convert(json.loads(Path(out_dir, layout.SNAPSHOT).read_bytes()), Run)
 
 
-def _check_found(settings: Settings, files: list[SourceFile], prompts: list[SourceFile], finder: Finder) -> None:
+def find_files(settings: Settings) -> tuple[dict[str, list[SourceFile]], list[SourceFile], list[Problem]]:
+    """The sources, the prompt files and the faults met. There must be some file, and none among the outputs."""
+    finder = Finder(settings)
+    sources, prompts = finder.sources(), finder.prompts()
+    files = [file for files in sources.values() for file in files]
     if not files and not prompts:
         globs = [settings[name] or [] for name in settings if name.endswith("_glob")]
         names = [Path(each).name for some in globs for each in ([some] if isinstance(some, str) else some)]
@@ -70,6 +75,7 @@ def _check_found(settings: Settings, files: list[SourceFile], prompts: list[Sour
             f"out_dir {settings['out_dir']} holds the source {inside[0].name}. "
             "Give the outputs a folder of their own."
         )
+    return sources, prompts, finder.problems.rows()
 
 
 def _earlier_cuts(out_dir: str) -> dict[str, Cuts]:

@@ -47,13 +47,16 @@ def _convert_batch(plan: Plan, name: str, earlier: Done | None, resources: Resou
     return convert_growing(pieces[0], batch.timezone, start, resources)
 
 
-def write_catalog(plan: Plan, receipts: Sequence[str], path: str, placement: str, resources: Resources) -> None:
+def write_catalog(
+    plan: Plan, receipts: Sequence[str], path: str, placement: str, resources: Resources
+) -> None:
     done = [each for receipt in receipts for each in read_receipt(receipt).values()]
     housekeeping.remove_earlier_catalogs(kept_files={file for each in done for file in each.files})
     conversions = [msgspec.convert(each.result, Conversion) for each in done]
     catalog = make_catalog(conversions, plan.run.file_counts, plan.run.problems, placement, resources)
     if not catalog.iterations:
         _check_may_be_empty(plan, catalog, conversions)
+        housekeeping.remove_run_outputs()
     housekeeping.remove_other_iterations(catalog.iterations)
     atomic.write_json(path, catalog)
 
@@ -71,13 +74,17 @@ def _check_may_be_empty(plan: Plan, catalog: Catalog, conversions: Sequence[Conv
     raise RollscopeError("\n  ".join([f"no request could be read from {plan.settings['run_dir']}.", *causes]))
 
 
-def join_shard(plan: Plan, wildcards: Any, placement: str, receipt: str, summary: str, resources: Resources) -> str:
+def join_shard(
+    plan: Plan, wildcards: Any, placement: str, receipt: str, summary: str, resources: Resources
+) -> str:
     shard = plan.shard("join", wildcards)
 
     def work(keys: list[str], _: Receipt) -> Receipt:
         for key in keys:
             atomic.remove(Path(layout.ITERATION_WORK.format(key=key)))
-        iteration_jobs.join_iterations({key: plan.catalog.iterations[key] for key in keys}, placement, resources)
+        iteration_jobs.join_iterations(
+            {key: plan.catalog.iterations[key] for key in keys}, placement, resources
+        )
         gather([*shard.digests], summary, resources)
         return {key: Done(shard.digests[key], iteration_jobs.joined_files(key)) for key in keys}
 

@@ -29,14 +29,14 @@ def hand_over_directories(settings: Settings) -> None:
     os.environ[_DIRECTORIES_VARIABLE] = json.dumps({name: settings[name] for name in ("run_dir", "out_dir")})
 
 
-class Session:
+class Start:
     """One reading of the Snakefile. It leaves the process in `workdir`."""
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         self.is_job = locks.OWNER_VARIABLE in os.environ
         self.invocation = Invocation(sys.argv[1:])
         directories = json.loads(os.environ.get(_DIRECTORIES_VARIABLE, "{}"))
-        with _plain_errors():
+        with plain_errors():
             if self.is_job:
                 locks.hold_as_job(directories["out_dir"])
                 run = Run.load(directories["out_dir"])
@@ -51,7 +51,7 @@ class Session:
 
     def begin(self, workflow: Any) -> None:
         run = self.plan.run
-        with _plain_errors():
+        with plain_errors():
             cluster.prepare_submission(workflow, run.out_dir)
             os.environ[locks.OWNER_VARIABLE] = locks.hold_as_owner(run.out_dir)
             if _progress() != self._planned_on:
@@ -74,7 +74,9 @@ class Session:
     def _choose_workdir(self, out_dir: str) -> str:
         report = self.invocation.report
         if report and Path(out_dir, report) == Path(out_dir, layout.HTML_REPORT):
-            raise RollscopeError(f"--report would replace Rollscope's own {layout.HTML_REPORT}. Give another name.")
+            raise RollscopeError(
+                f"--report would replace Rollscope's own {layout.HTML_REPORT}. Give another name."
+            )
         if self.invocation.only_looks and not Path(out_dir, layout.WORK).exists():
             # Snakemake makes folders wherever it works, and an empty one gives the same plan.
             self._scratch = tempfile.TemporaryDirectory()
@@ -98,7 +100,7 @@ def _stop(*_: object) -> NoReturn:
 
 
 @contextmanager
-def _plain_errors() -> Iterator[None]:
+def plain_errors() -> Iterator[None]:
     """Snakemake would print any other exception with its frames."""
     try:
         yield

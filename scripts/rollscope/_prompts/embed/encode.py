@@ -9,10 +9,11 @@ from typing import Any
 
 from rollscope._base import atomic, layout
 from rollscope._base.errors import RollscopeError
-from rollscope._prompts.embed import extra, interrupt, recipe
+from rollscope._prompts.embed import extra, recipe
 from rollscope._prompts.embed.index import text_chunks, write_index
 from rollscope._prompts.embed.shards import Shards
 from rollscope._prompts.text import Cleaner, hash_of
+from rollscope._workflow.jobs import check_not_stopping
 
 _SECONDS_BETWEEN_LOGGED_UPDATES = 10
 
@@ -53,7 +54,7 @@ def _encode(
     interval = 0.1 if sys.stderr.isatty() else _SECONDS_BETWEEN_LOGGED_UPDATES
     with tqdm(desc="Encoding", total=new_count, unit="text", mininterval=interval) as progress:
         for texts in _new_batches(shards.entries, int(settings["text_batch_size"])):
-            interrupt.check()
+            check_not_stopping()
             names = [hash_of(text) for text in texts]
             tensors, tokens = encoder.encode(texts)
             shards.add(dict(zip(names, tensors, strict=True)), dict(zip(names, tokens, strict=True)))

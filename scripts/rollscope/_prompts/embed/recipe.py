@@ -10,7 +10,7 @@ import msgspec
 from rollscope._base import atomic, layout
 from rollscope._base.errors import RollscopeError
 from rollscope._prompts.embed import extra
-from rollscope._workflow.stamps import digest
+from rollscope._workflow.digests import digest
 
 ENCODER_CLASSES = {"t5": "T5EncoderModel", "mt5": "MT5EncoderModel", "umt5": "UMT5EncoderModel"}
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from rollscope._base import atomic, layout
 from rollscope._prompts.embed import extra
-from rollscope._workflow.stamps import digest
+from rollscope._workflow.digests import digest
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,48 @@
+"""request_statistics_enhanced.csv, put together from the iterations' parts.
+
+It can be gigabytes long, so it is not copied for each new iteration. It has a second, private name, under
+which it outlives Snakemake's removal of the output, and there only its end is written again.
+"""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from rollscope._base import atomic, layout
+from rollscope._emit.enhanced_csv import HEADER
+
+_Part = tuple[str, str, int]  # an iteration's key and digest, and where its rows end
+
+
+def write_whole_csv(digests: Mapping[str, str], output: str) -> None:
+    """`digests` are by key, in order."""
+    whole, listing = Path(layout.GROWING_CSV), Path(layout.GROWING_CSV_PARTS)
+    parts = _still_right(whole, listing, digests)
+    atomic.remove(listing)
+    if not parts:
+        atomic.write_text(whole, HEADER)
+    with whole.open("r+b") as file:
+        file.seek(file.truncate(parts[-1][2] if parts else len(HEADER)))
+        for key in [*digests][len(parts) :]:
+            with Path(layout.CSV_PART.format(key=key)).open("rb") as part:
+                shutil.copyfileobj(part, file, 1 << 20)
+            parts.append((key, digests[key], file.tell()))
+    try:
+        Path(output).hardlink_to(whole)
+    except OSError:  # the file system has no links
+        whole.replace(output)
+    else:
+        atomic.write_json(listing, parts)
+
+
+def _still_right(whole: Path, listing: Path, digests: Mapping[str, str]) -> list[_Part]:
+    """The leading parts that may stay. None may if a user has edited the file, or keeps a link to it."""
+    if not (whole.exists() and listing.exists()):
+        return []
+    earlier: list[_Part] = atomic.read_json(listing)
+    if whole.stat().st_nlink > 1 or whole.stat().st_size != earlier[-1][2]:
+        return []
+    same = [
+        (key, digest) == wanted for (key, digest, _), wanted in zip(earlier, digests.items(), strict=False)
+    ]
+    return earlier[: [*same, False].index(False)]

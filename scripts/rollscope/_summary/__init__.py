@@ -1,1 +1,0 @@
-"""What holds for the run as a whole: statistics, problems and summary.json."""
