@@ -13,7 +13,8 @@ from support.pipeline import analyse
 
 _DAYS = "|".join(str(date.today() + timedelta(days)) for days in (-1, 0, 1))
 _TIME_OF_GENERATION = re.compile(rf"({_DAYS})[ T]\d\d:\d\d(:\d\d)?".encode())
-_JOB = re.compile(r"^ *(?:local)?(?:rule|checkpoint) (\w+):\n((?: {4,}\w+: .*\n)*)", re.MULTILINE)
+_JOB = re.compile(r"^ *(?:local)?(?:rule|checkpoint) (\w+):$", re.MULTILINE)
+_MADE = re.compile(r"^made (\S+)", re.MULTILINE)
 _PATIENCE_S = 120
 
 
@@ -53,13 +54,19 @@ def fingerprints(folder):
 
 
 class Jobs:
-    """Those of the latest run, from Snakemake's own log."""
+    """Those of the latest run, from Snakemake's log, and what they made, from their own."""
 
     def __init__(self, out_dir):
         log = max((out_dir / ".snakemake" / "log").iterdir()).read_text()
-        self.rules = Counter(rule for rule, _ in _JOB.findall(log))
-        self.iterations = set(re.findall(r"wildcards: key=(\w+)", log))
-        self.converted = Counter(re.findall(r"wildcards: batch=(\w+)-", log))
+        self.rules = Counter(_JOB.findall(log))
+
+        def made(rule):
+            paths = re.findall(rf"^ +log: (\S+/{rule}-\S+)", log, re.MULTILINE)
+            return [word for path in paths for word in _MADE.findall((out_dir / path).read_text())]
+
+        self.joined, self.emitted = set(made("join")), set(made("emit"))
+        self.iterations = self.joined | self.emitted
+        self.converted = Counter(made("convert"))
 
 
 def replace_folder(folder, original):

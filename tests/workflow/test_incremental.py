@@ -135,16 +135,18 @@ def test_deleted_outputs_are_made_again(run):
 
     jobs = run.rerun()
 
-    assert (jobs.iterations, jobs.converted) == ({"1", "3"}, {})
+    assert (jobs.joined, jobs.emitted, jobs.converted) == ({"3"}, {"1"}, {})
     run.assert_is_as_at_first()
 
 
 def test_deleted_working_files_are_made_again_when_needed(run):
     work = run.out_dir / ".rollscope"
     shutil.rmtree(work / "iterations" / "2")
-    shutil.rmtree(next(path for path in work.glob("converted/dump-*") if path.is_dir()))
+    next(work.glob("converted/*.groups.parquet")).unlink()
 
-    assert run.rerun().iterations == {"2"}
+    jobs = run.rerun()
+
+    assert (jobs.iterations, jobs.converted.total()) == ({"2"}, 1)
     run.assert_is_as_at_first()
 
 
@@ -157,6 +159,22 @@ def test_a_change_of_language_only_writes_reports(run):
     run.assert_equals_scratch(language="zh")
 
     run.rerun()
+    run.assert_is_as_at_first()
+
+
+def test_a_changed_threshold_redoes_no_iteration_and_so_does_its_reversal(run):
+    jobs = run.rerun(long_tail_waiting_share=0.01)
+    assert (jobs.converted, jobs.iterations, jobs.rules["diagnose"]) == ({}, set(), 1)
+    run.assert_equals_scratch(long_tail_waiting_share=0.01)
+
+    run.rerun()
+    run.assert_is_as_at_first()
+
+
+def test_a_forced_rule_redoes_every_iteration(run):
+    jobs = run.rerun("--forcerun", "join")
+
+    assert (jobs.converted, jobs.joined) == ({}, {"1", "2", "3"})
     run.assert_is_as_at_first()
 
 
@@ -177,10 +195,10 @@ def test_a_file_that_grows_during_the_run_is_read_again(run):
     (log,) = run.files["log"]
     whole = log.read_bytes()
     log.write_bytes(whole[: len(whole) // 2])
-    earlier = set(run.out_dir.glob(".rollscope/converted/log-*.json"))
+    earlier = set(run.out_dir.glob(".rollscope/convert/*.json"))
 
     with started("run", run.run_dir, "-o", run.out_dir) as (process, printed):
-        wait_until(lambda: set(run.out_dir.glob(".rollscope/converted/log-*.json")) - earlier, printed)
+        wait_until(lambda: set(run.out_dir.glob(".rollscope/convert/*.json")) - earlier, printed)
         os.kill(process.pid, signal.SIGSTOP)
         with log.open("ab") as file:
             file.write(whole[len(whole) // 2 :])
@@ -209,7 +227,7 @@ def test_of_a_long_log_that_grows_only_the_end_is_read_again(tmp_path):
     assert differences(published(out_dir), from_scratch(tmp_path)) == []
 
 
-def test_an_upgrade_of_the_sql_or_of_a_module_is_applied(run, tmp_path):
+def test_an_edit_of_the_sql_or_of_a_module_redoes_its_stage_and_no_earlier_one(run, tmp_path):
     for name in ("scripts", "workflow", "profiles"):
         shutil.copytree(ROOT / name, tmp_path / name)
     for name in ("Snakefile", "config.yaml"):
@@ -223,7 +241,13 @@ def test_an_upgrade_of_the_sql_or_of_a_module_is_applied(run, tmp_path):
         subprocess.run([sys.executable, "-m", "snakemake", "-j2", "-C", *settings], cwd=tmp_path, check=True)
         return (run.out_dir / "traces" / "trajectory_trace_iter_1.json").read_text()
 
+    def redone():
+        return {path.name.partition("-")[0] for path in run.out_dir.glob(".rollscope/logs/*-*-*-*.log")}
+
     assert "OLD_SQL" in rerun_after_editing("workflow/sql/emit/trace_events.sql", "STAGES", "OLD_SQL")
+    assert redone() == {"emit"}
+    rerun_after_editing("workflow/sql/join/joined.sql", "One row", "A row")
+    assert redone() == {"join", "emit"}
     assert "Old module" in rerun_after_editing(
         "scripts/rollscope/_emit/trace.py", '"Iteration ', '"Old module '
     )

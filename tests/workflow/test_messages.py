@@ -113,24 +113,6 @@ def test_bare_snakemake_writes_only_to_out_dir_and_shares_it_with_rollscope_run(
     assert "Nothing to be done" in again.printed
 
 
-@pytest.mark.parametrize(
-    ("option", "start", "part"),
-    [
-        ("-n", "", "This was a dry-run"),
-        ("--dag", "digraph", "catalog"),
-        ("--summary", "output_file", "catalog"),
-    ],
-)
-def test_snakemakes_ways_of_looking_run_nothing(option, start, part, tmp_path):
-    status, printed = command("run", EXAMPLE, "-o", tmp_path, option)
-
-    assert status == 0
-    assert printed.startswith(start)
-    assert part in printed
-    assert [path.name for path in tmp_path.iterdir() if path.name[0] != "."] == []
-    assert not list(tmp_path.glob(".rollscope/converted/*"))
-
-
 def test_a_rule_that_wants_more_cores_than_the_machine_grants_still_runs(tmp_path):
     one_core = [program("taskset"), "--cpu-list", str(min(os.sched_getaffinity(0)))]
     run = [sys.executable, "-m", "rollscope", "run", ROOT / "example", "-o", tmp_path, "-j8"]

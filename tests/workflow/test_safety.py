@@ -90,7 +90,7 @@ def test_a_second_run_is_refused_and_ctrl_c_ends_the_first_in_good_order(tmp_pat
     out_dir = tmp_path / "analysis"
 
     with started("run", tmp_path, "-j1") as (first, printed):
-        wait_until(appears(out_dir, ".rollscope/converted/*.json"), printed)
+        wait_until(appears(out_dir, ".rollscope/convert/*.json"), printed)
         os.kill(first.pid, signal.SIGSTOP)
         second = attempt(tmp_path)
         os.kill(first.pid, signal.SIGINT)
@@ -126,7 +126,7 @@ def test_a_job_left_by_a_killed_run_is_waited_for_and_then_shut_out(tmp_path):
     job = [
         sys.executable,
         "-c",
-        "from rollscope._workflow import locks; locks.hold_as_job(); print(); input()",
+        "from rollscope._workflow import locks; locks.hold_as_job('.'); print(); input()",
     ]
     options = {"cwd": out_dir, "env": os.environ | owner, "text": True, "stdout": subprocess.PIPE}
 

@@ -4,6 +4,8 @@ import os
 import re
 import subprocess
 import sys
+import time
+from collections import Counter
 
 import pytest
 
@@ -13,6 +15,7 @@ from support.pipeline import attempt, command
 
 ROLLSCOPE = (sys.executable, "-m", "rollscope", "run")
 SNAKEMAKE = (sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile")
+QUICK = "--slurm-init-seconds-before-status-checks=5"
 
 
 class Cluster:
@@ -25,6 +28,10 @@ class Cluster:
         return subprocess.run(
             arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=600
         )
+
+    def start(self, *arguments):
+        arguments = [*self._enter, *arguments]
+        return subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
     def new_jobs(self):
         """What Slurm knows of each job since the last call."""
@@ -65,27 +72,54 @@ def test_outputs_equal_a_local_runs_and_a_further_iteration_submits_few_jobs(clu
     }
     given = [f"{setting}={value}" for setting, value in settings.items()]
 
-    first = cluster.run(*ROLLSCOPE, name, "-o", out_name, "--profile", "slurm", "-C", *given, cwd=tmp_path)
+    documented = ["--group-components", "convert=25", "iteration=100", "run=10", "-j", "20"]
+    documented += ["--set-resources", "join:mem_mb=2345", "join:runtime=10"]
+
+    first = cluster.run(
+        *ROLLSCOPE, name, "-o", out_name, "--profile", "slurm", QUICK, *documented, "-C", *given, cwd=tmp_path
+    )
 
     assert first.returncode == 0, first.stdout
     assert differences(published(tmp_path / out_name), from_scratch(tmp_path / name, **settings)) == []
     jobs = cluster.new_jobs()
-    assert len(jobs) == 5, [job["Comment"] for job in jobs]
+    assert len(jobs) == 6, [job["Comment"] for job in jobs]
+    assert [job["MinMemoryNode"] for job in jobs if "join" in job["Comment"]] == ["2345M"]
     for job in jobs:
         assert job["JobState"] == "COMPLETED"
         assert int(job["NumCPUs"]) <= 2
-        assert 500 < int(job["MinMemoryNode"].removesuffix("M")) < 3000  # of two members, not of all
+        assert 500 < int(job["MinMemoryNode"].removesuffix("M")) < 3000
         assert "00:01:00" <= job["TimeLimit"] <= "00:30:00"
 
     writer.land()
     directories = [f"run_dir=./{name}", f"out_dir={out_name}"]
     profile = ROOT / "profiles" / "slurm"
-    further = cluster.run(*SNAKEMAKE, "--profile", profile, "-C", *given, *directories, cwd=tmp_path)
+    further = cluster.run(*SNAKEMAKE, "--profile", profile, QUICK, "-C", *given, *directories, cwd=tmp_path)
 
     assert further.returncode == 0, further.stdout
     assert differences(published(tmp_path / out_name), from_scratch(tmp_path / name, **settings)) == []
     assert 4 <= len(cluster.new_jobs()) <= 5
     assert not list(tmp_path.rglob("oops"))
+
+
+def test_after_a_kill_with_jobs_in_the_queue_and_a_change_the_outputs_equal_scratch(cluster, tmp_path):
+    run_dir, out_dir = tmp_path / "run", tmp_path / "out"
+    writer = small_run(run_dir, 2)
+    assert attempt(run_dir, out_dir=out_dir).status == 0
+    writer.land()
+    assert attempt(run_dir, "catalog", out_dir=out_dir).status == 0
+
+    with cluster.start(*ROLLSCOPE, run_dir, "-o", out_dir, "--profile=slurm", QUICK) as killed:
+        next(line for line in killed.stdout if "submitted with SLURM jobid" in line)
+        killed.kill()
+    for path in writer.files["app_stats"][0], writer.files["dumps"][0]:
+        path.unlink()
+    result = attempt(run_dir, out_dir=out_dir)
+    while cluster.run("squeue", "--noheader").stdout:
+        time.sleep(0.5)
+
+    assert result.status == 0, result.printed
+    assert ["join" in job["Comment"] for job in cluster.new_jobs()] == [True]
+    assert differences(published(out_dir), from_scratch(run_dir)) == []
 
 
 def test_srun_runs_it_all_in_one_allocation(cluster, tmp_path):
@@ -103,7 +137,7 @@ def test_a_job_that_fails_on_the_cluster_gives_its_own_message(cluster, tmp_path
     (tmp_path / "app_stats_iter_1_1.json").write_text("{")
     locally = attempt(tmp_path)
 
-    result = cluster.run(*ROLLSCOPE, tmp_path, "--profile=slurm")
+    result = cluster.run(*ROLLSCOPE, tmp_path, "--profile=slurm", QUICK)
 
     assert result.returncode == 1
     assert "app_stats_iter_1_1.json" in locally.printed
@@ -129,18 +163,14 @@ def test_what_cannot_be_submitted_is_explained(arguments, message, cluster, tmp_
     assert cluster.new_jobs() == []
 
 
-def test_a_thousand_iterations_make_at_most_a_hundred_submissions(tmp_path):
+def test_a_thousand_iterations_make_few_submissions(tmp_path):
     small_run(tmp_path, 1000, ("app_stats", "dumps", "csv"), trajectories=1, engines=1, steps=1)
 
     def planned_submissions():
-        """At most: a dry run does not mark the few rules that stay on the submitting node."""
         status, plan = command("run", tmp_path, "--profile=slurm", "-n")
         assert status == 0, plan
-        return len(re.findall(r"Group job |^\[.*\]\n(?:rule|checkpoint) ", plan, re.MULTILINE)), plan
+        return Counter(re.findall(r"^(?:rule|checkpoint) (convert|catalog|join|emit):", plan, re.MULTILINE))
 
-    before_the_catalog, _ = planned_submissions()
+    assert planned_submissions() == {"convert": 24, "catalog": 1}
     assert attempt(tmp_path, "catalog").status == 0
-    after_it, plan = planned_submissions()
-
-    assert plan.count("rule join:") == 1000
-    assert 40 < before_the_catalog + after_it <= 100
+    assert planned_submissions() == {"join": 24, "emit": 24}

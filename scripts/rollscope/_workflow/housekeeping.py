@@ -8,24 +8,17 @@ from rollscope._base import atomic, layout
 
 _SNAKEMAKE_LOGS = Path(".snakemake", "log")
 _LOGS_KEPT = 20
+_OF_EARLIER_RELEASES = ("settings", "prompts/alone")
 
 
 def recover() -> None:
     """Clear up after a kill, and after a release whose working files had other names."""
-    patterns = [value for value in vars(layout).values() if isinstance(value, str)]
-    patterns += [layout.RECEIPT.format(stage=stage, shard="") for stage in ("convert", "join", "emit")]
-    own = {Path(each).parts[1] for each in patterns if each.startswith(f"{layout.WORK}/")}
     partial_name = f".*{atomic.PARTIAL_SUFFIX}"
-    folders = [
-        Path(each).parent
-        for each in (*layout.ITERATION_OUTPUTS, layout.ITERATIONS, layout.PROMPTS, layout.PROMPT_COSTS)
-    ]
-    # An iteration's own folder is emptied when it is joined again, which a kill there always leads to.
-    folders += [Path(layout.WORK, name) for name in own if name != Path(layout.ITERATION_WORK).parts[1]]
-    _remove(path for folder in (Path(), *folders) for path in folder.glob(partial_name))
-    _remove(path for path in Path(layout.WORK).iterdir() if path.name not in own)
-    _remove([Path(layout.SPILL), *sorted(_SNAKEMAKE_LOGS.glob("*.snakemake.log"))[:-_LOGS_KEPT]])
-    _remove(Path(layout.LOG).parent.glob("*"))
+    folders = (Path(layout.WORK), Path(layout.TABLES), Path(layout.TRACE).parent)
+    _remove([*Path().glob(partial_name), *(path for each in folders for path in each.rglob(partial_name))])
+    _remove(Path(layout.WORK, name) for name in _OF_EARLIER_RELEASES)
+    _remove([Path(layout.SPILL), *Path(layout.LOG).parent.glob("*")])
+    _remove(sorted(_SNAKEMAKE_LOGS.glob("*.snakemake.log"))[:-_LOGS_KEPT])
     Path(layout.SPILL).mkdir()
 
 

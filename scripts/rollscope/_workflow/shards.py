@@ -57,7 +57,8 @@ class Shard:
         earlier: Receipt = {}
         for path in self._receipts(str(self.number)):
             earlier |= read_receipt(path)
-            path.unlink()
+            for written in [path, *path.parent.glob(f"{path.stem}.*")]:
+                atomic.remove(written)
         kept = {
             member: done
             for member, done in earlier.items()

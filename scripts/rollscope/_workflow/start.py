@@ -77,15 +77,24 @@ class Start:
             raise RollscopeError(
                 f"--report would replace Rollscope's own {layout.HTML_REPORT}. Give another name."
             )
-        if self.invocation.only_looks and not Path(out_dir, layout.WORK).exists():
-            # Snakemake makes folders wherever it works, and an empty one gives the same plan.
-            self._scratch = tempfile.TemporaryDirectory()
-            return self._scratch.name
+        if self.invocation.only_looks and not report:
+            self._stand_in = tempfile.TemporaryDirectory()
+            _link_outputs(Path(out_dir), Path(self._stand_in.name))
+            return self._stand_in.name
         try:
             Path(out_dir).mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise locks.unwritable(out_dir, error) from error
         return out_dir
+
+
+def _link_outputs(out_dir: Path, stand_in: Path) -> None:
+    """Even a dry run writes Snakemake's own files where it works, so a look works among links to ours."""
+    for path in out_dir.glob("*"):
+        if path.name != ".snakemake":
+            link, status = stand_in / path.name, path.lstat()
+            link.symlink_to(path)
+            os.utime(link, ns=(status.st_atime_ns, status.st_mtime_ns), follow_symlinks=False)
 
 
 def _progress() -> list[Path]:
