@@ -27,7 +27,8 @@ def fields_by_key(words, path=()):
 
 
 def finding(kind, subject=None, **evidence):
-    return {"kind": kind, "subject": subject, "keys": ["4", "5", "6"], "evidence": evidence}
+    where = {"iterations": [4, 5, 6], "keys": ["4", "5", "6"]}
+    return {"kind": kind, "subject": subject, **where, "cost_s": 12.34, "evidence": evidence}
 
 
 @pytest.mark.parametrize("language", LANGUAGES[1:])
@@ -60,9 +61,11 @@ def test_a_new_finding_needs_only_its_block(monkeypatch):
         "Calls to web failed",
         "3 failed. Retries took 968 s. Errors: {0} (2), timeout (1).",
         "Mend them.",
+        "iterations 4-6",
+        "about 12.3 s lost",
     )
     bare = finding("failed_calls", failed=0, retries_s=None, errors=None)
-    assert describe(bare, "en") == ("Calls failed", "0 failed.", "Mend them.")
+    assert describe(bare, "en")[:2] == ("Calls failed", "0 failed.")
 
 
 def test_a_regression_is_worded_by_its_subject():
@@ -72,13 +75,13 @@ def test_a_regression_is_worded_by_its_subject():
         "regression", "outputs", before=100, after=150, is_ongoing=True, only_longer_outputs=True, **rest
     )
 
-    assert describe(slower, "en") == (
+    assert describe(slower, "en")[:3] == (
         "From iteration 4, decode was slower",
         "Decode time per output token rose from 21.5 ms to 1.25 s, so the same work took longer. "
         "The average rollout went from 60.0 s to 90.0 s. It recovered after iteration 6.",
         "Find what changed at that iteration: a restart, a setting, a host or the data.",
     )
-    assert describe(longer, "en")[1:] == (
+    assert describe(longer, "en")[1:3] == (
         "Tokens per reply rose from 100 to 150. The average rollout went from 60.0 s to 90.0 s. "
         "Only the outputs grew: no phase got slower per token or per call.",
         "The policy or the data changed, not the system. If the reward did not rise too, penalise length.",

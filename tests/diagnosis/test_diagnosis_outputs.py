@@ -84,7 +84,7 @@ def test_ticks_in_any_order_with_any_gaps_give_figures_that_add_up(seed):
         assert all(0 <= each <= iteration["duration_s"] for each in iteration["what_if_s"].values() if each)
     for language in LANGUAGES:
         assert all(all(describe(finding, language)) for finding in found.findings)
-        assert all(all(describe_missing(missing, language)) for missing in found.missing)
+        assert all(all(describe_missing(missing, language)[:3]) for missing in found.missing)
 
 
 def test_rollouts_with_no_iteration_numbers_get_findings_but_no_cost(tmp_path):

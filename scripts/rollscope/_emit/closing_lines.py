@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rollscope._base import layout
 from rollscope._base.words import Fields, locale
-from rollscope._emit.diagnosis_words import describe, describe_cost, describe_iterations
+from rollscope._emit.diagnosis_words import describe
 from rollscope._emit.plain_text import one_line, width
 from rollscope._formats import formats
 
@@ -51,24 +51,18 @@ def _texts(summary: Fields, out_dir: Path, language: str) -> Iterator[tuple[str,
             ids = next(row["example"] for row in csv.DictReader(file) if row["kind"] == "low_match_rate")
         yield "", words["few_ids_match"].format(ids=ids)
     if has_requests:
-        for index, text in enumerate(
-            list(_findings(summary["findings"], language)) or [words["no_findings"]]
-        ):
-            yield "" if index else "findings", one_line(text)
+        yield from _findings(summary["findings"], words, language)
     yield "outputs", str(out_dir)
 
 
-def _findings(findings: list[Fields], language: str) -> Iterator[str]:
-    words = locale(language)["closing_lines"]
-    for finding in findings[:_FINDINGS_SHOWN]:
-        yield words["finding"].format(
-            kind=finding["kind"],
-            title=describe(finding, language).title,
-            iterations=describe_iterations(finding["iterations"], language),
-            cost=describe_cost(finding, language),
-        )
+def _findings(findings: list[Fields], words: Fields, language: str) -> Iterator[tuple[str, str]]:
+    if not findings:
+        yield "findings", words["no_findings"]
+    for index, finding in enumerate(findings[:_FINDINGS_SHOWN]):
+        text = words["finding"].format(kind=finding["kind"], **describe(finding, language)._asdict())
+        yield "" if index else "findings", one_line(text)
     if others := findings[_FINDINGS_SHOWN:]:
-        yield words["more_findings"].format(count=len(others))
+        yield "", words["more_findings"].format(count=len(others))
 
 
 def _matched(requests: Fields, words: dict[str, str]) -> str:

@@ -5,13 +5,7 @@ from collections.abc import Iterator, Sequence
 from rollscope._base import atomic
 from rollscope._base.words import Fields, locale
 from rollscope._emit import prompts_text
-from rollscope._emit.diagnosis_words import (
-    describe,
-    describe_cost,
-    describe_iterations,
-    describe_missing,
-    sentences,
-)
+from rollscope._emit.diagnosis_words import describe, describe_missing, sentences
 from rollscope._emit.plain_text import heading, number, one_line, paragraph, table
 
 _ITERATIONS_SHOWN = 10
@@ -34,10 +28,8 @@ def _lines(summary: Fields, language: str) -> Iterator[str]:
     if summary["missing"]:
         yield heading(words["missing"])
     for missing in summary["missing"]:
-        title, consequence, advice = describe_missing(missing, language)
-        if len(missing["keys"]) < len(summary["iterations"]):
-            title += f" ({describe_iterations(missing['iterations'], language)})"
-        yield paragraph(f"{title}: {consequence} {advice}", language, "- ")
+        said = describe_missing(missing, language, len(summary["iterations"]))
+        yield paragraph(f"{said.title}: {said.evidence} {said.advice}", language, "- ")
     if "prompts" in summary:
         yield from prompts_text.lines(summary["prompts"], language)
 
@@ -54,10 +46,9 @@ def _overview(summary: Fields, timed: Sequence[Fields]) -> Fields:
 
 
 def _finding(rank: int, finding: Fields, language: str) -> str:
-    title, evidence, advice = describe(finding, language)
-    cost = f"{describe_iterations(finding['iterations'], language)}: {describe_cost(finding, language)}"
+    title, evidence, advice, iterations, cost = describe(finding, language)
     advice = locale(language)["diagnosis"]["advice"] + locale(language)["grammar"]["space"] + advice
-    body = (paragraph(text, language, "   ") for text in (cost, evidence, advice))
+    body = (paragraph(text, language, "   ") for text in (f"{iterations}: {cost}", evidence, advice))
     return "\n".join([one_line(f"{rank}. {title} [{finding['kind']}]"), *body])
 
 
@@ -93,8 +84,13 @@ def _figures(timed: Sequence[Fields], language: str) -> Iterator[str]:
 
 def _iteration_cells(iteration: Fields) -> list[str]:
     forms = {"duration_s": ",.1f", "trajectories": ",", "tail_share": ".0%", "waiting_share": ".0%"}
-    figures = (number(iteration[name], form) for name, form in (forms | {"mean_reward": ".3g"}).items())
-    return [_label(iteration), *figures, iteration["critical_app_id"] or "-"]
+    figures = (number(iteration[name], form) for name, form in forms.items())
+    return [
+        _label(iteration),
+        *figures,
+        number(iteration["mean_reward"], ".3g"),
+        iteration["critical_app_id"] or "-",
+    ]
 
 
 def _estimates(iteration: Fields, words: Fields) -> Fields:

@@ -16,14 +16,17 @@ class Description(NamedTuple):
     title: str
     evidence: str
     advice: str
+    iterations: str = ""
+    cost: str = ""
 
 
-class _TimeFormatter(Formatter):
+class _FigureFormatter(Formatter):
     def format_field(self, value: Any, format_spec: str) -> str:
-        if format_spec != "time":
-            return format(value, format_spec)
-        amount, unit = (1000 * value, "ms") if value < 1 else (value, "s")
-        return f"{amount:{'.3g' if amount < 100 else ',.0f'}} {unit}"
+        if format_spec == "time":
+            return self.format("{:rounded} {}", *((1000 * value, "ms") if value < 1 else (value, "s")))
+        if format_spec == "rounded":
+            format_spec = ".3g" if value < 100 else ",.0f"
+        return format(value, format_spec)
 
 
 def sentences(templates: str | Iterable[_Sentence], fields: Fields, language: str) -> str:
@@ -37,18 +40,23 @@ def describe(finding: Fields, language: str) -> Description:
     fields |= block.get("subjects", {}).get(subject, {})
     for name, item in block.get("items", {}).items():
         fields[name] = ", ".join(_said(item, row) for row in fields[name] or ()) or None
-    title = _said(block.get("title_with_subject", ""), fields) or _said(block["title"], fields)
-    return Description(title, *(sentences(block[part], fields, language) for part in ("evidence", "advice")))
-
-
-def describe_missing(missing: Fields, language: str) -> Description:
-    return Description(*locale(language)["missing"][missing["kind"]])
-
-
-def describe_cost(finding: Fields, language: str) -> str:
     cost_s = finding["cost_s"]
-    key = "unknown_cost" if cost_s is None else "cost" if cost_s > 0 else "no_cost"
-    return _said(locale(language)["diagnosis"][key], finding)
+    cost = "unknown_cost" if cost_s is None else "cost" if cost_s > 0 else "no_cost"
+    return Description(
+        _said(block.get("title_with_subject", ""), fields) or _said(block["title"], fields),
+        sentences(block["evidence"], fields, language),
+        sentences(block["advice"], fields, language),
+        describe_iterations(finding["iterations"], language),
+        _said(locale(language)["diagnosis"][cost], finding),
+    )
+
+
+def describe_missing(missing: Fields, language: str, iteration_count: int = 0) -> Description:
+    """The title names the iterations if they are fewer than `iteration_count`."""
+    title, consequence, advice = locale(language)["missing"][missing["kind"]]
+    if len(missing["keys"]) < iteration_count:
+        title += f" ({describe_iterations(missing['iterations'], language)})"
+    return Description(title, consequence, advice)
 
 
 def describe_iterations(numbers: Sequence[int], language: str) -> str:
@@ -74,6 +82,6 @@ def _said(sentence: _Sentence, fields: Fields) -> str:
     if not isinstance(sentence, str):
         applies = fields.get(sentence["if"]) if "if" in sentence else not fields.get(sentence["unless"])
         sentence = sentence["text"] if applies else ""
-    formatter = _TimeFormatter()
+    formatter = _FigureFormatter()
     is_known = all(fields.get(name) is not None for _, name, _, _ in formatter.parse(sentence) if name)
     return formatter.vformat(sentence, (), fields) if is_known else ""

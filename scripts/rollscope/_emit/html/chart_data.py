@@ -2,10 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from rollscope._measure.charts import BINS_PER_DECADE, SHORTEST_MS, Charts
 
@@ -15,22 +16,22 @@ _MOST_BARS = 48
 def read_charts(paths: Iterable[str]) -> tuple[list[str], dict[str, object]]:
     """Each file's packed detail, and a histogram of each metric."""
     details = []
-    totals: dict[str, dict[int, int]] = {}
+    bins, counts = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
     for path in paths:
         charts = msgspec.json.decode(Path(path).read_bytes(), type=Charts)
         details.append(charts["detail"])
-        for metric, counts in charts["latencies"].items():
-            total = totals.setdefault(metric, defaultdict(int))
-            for number, count in counts.items():
-                total[number] += count
-    return details, {metric: _bars(counts) for metric, counts in totals.items() if counts}
+        for metric, by_bin in charts["latencies"].items():
+            bins[metric] += by_bin
+            counts[metric] += by_bin.values()
+    return details, {metric: _bars(bins[metric], counts[metric]) for metric in bins if bins[metric]}
 
 
-def _bars(counts: Mapping[int, int]) -> dict[str, object]:
-    first, end = min(counts), max(counts) + 1
-    width = math.ceil((end - first) / _MOST_BARS)
-    edges = range(first, end + width, width)
+def _bars(bins: list[int], counts: list[int]) -> dict[str, object]:
+    totals = np.bincount(np.fromiter(bins, int), np.fromiter(counts, float)).astype(int)
+    first = int(totals.nonzero()[0][0])
+    width = math.ceil((len(totals) - first) / _MOST_BARS)
+    edges = range(first, len(totals) + width, width)
     return {
         "edges_ms": [float(f"{SHORTEST_MS * 10 ** (edge / BINS_PER_DECADE):.4g}") for edge in edges],
-        "counts": [sum(counts.get(edge + offset, 0) for offset in range(width)) for edge in edges[:-1]],
+        "counts": np.add.reduceat(totals, edges[:-1]).tolist(),
     }

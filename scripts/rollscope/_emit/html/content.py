@@ -6,7 +6,7 @@ from typing import Any
 from rollscope._base import layout
 from rollscope._base.words import Fields, locale
 from rollscope._emit import prompts_text
-from rollscope._emit.diagnosis_words import describe, describe_cost, describe_iterations, describe_missing
+from rollscope._emit.diagnosis_words import describe, describe_missing
 from rollscope._emit.plain_text import shortened
 
 _ITERATION_FIGURES = (
@@ -35,11 +35,10 @@ def content(summary: Fields, language: str) -> dict[str, Any]:
         "client_timed": requests["client_timed"],
         "has_both_sides": requests["with_engine_record"] > requests["engine_only"],
         "findings": [_finding(finding, durations_s, language) for finding in summary["findings"]],
-        "missing": [_missing(missing, len(iterations), language) for missing in summary["missing"]],
+        "missing": [describe_missing(each, language, len(iterations)) for each in summary["missing"]],
         "prompts": prompts and prompts["costliest"],
         "prompt_notes": prompts and prompts_text.notes(prompts, language),
         "has_phases": any(row["critical_path_s"] for row in summary["iterations"]),
-        "longest": max(durations_s, key=durations_s.__getitem__, default=None),
         "metrics": summary["metrics"],
         "run": {"words": words, "phases": phases, "what_ifs": tables["what_ifs"], "iterations": iterations},
     }
@@ -85,14 +84,6 @@ def _finding(finding: Fields, durations_s: dict[str, float], language: str) -> F
     return {
         **finding,
         **describe(finding, language)._asdict(),
-        "cost": describe_cost(finding, language),
         "share": finding["cost_s"] / sum(durations_s.values()) if finding["cost_s"] else None,
-        "iterations": describe_iterations(finding["iterations"], language),
         "longest": max(finding["keys"], key=durations_s.__getitem__),
     }
-
-
-def _missing(missing: Fields, iteration_count: int, language: str) -> Fields:
-    is_partial = len(missing["keys"]) < iteration_count
-    where = describe_iterations(missing["iterations"], language) if is_partial else ""
-    return describe_missing(missing, language)._asdict() | {"iterations": where}

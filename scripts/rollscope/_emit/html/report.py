@@ -14,7 +14,7 @@ from rollscope._emit.html import size_budget
 from rollscope._emit.html.content import content
 
 _CAUSES_OF_A_KIND = 10
-_PLACE_OF_RUN = "<!--run-->"  # input text can't spell it, being escaped
+_PLACE_OF_RUN = b"<!--run-->"  # input text can't spell it, being escaped
 
 
 def write_report(
@@ -27,17 +27,19 @@ def write_report(
     run, iterations = variables["run"], variables["run"]["iterations"]
     details, run["histograms"] = chart_data.read_charts(chart_paths)
     page = template.render(variables | {"problems": _problems(problems_path)})
+    before, after = page.encode().split(_PLACE_OF_RUN)
 
-    room = size_budget.PAGE_BYTES - len(page.replace(_PLACE_OF_RUN, _script_json(run)).encode())
+    room = size_budget.PAGE_BYTES - sum(map(len, (before, _script_json(run), after)))
     sizes = [len(detail) for detail in details[: len(iterations)]]
     for index in size_budget.those_that_fit(sizes, [row["duration_s"] or 0 for row in iterations], room):
         iterations[index]["detail"] = details[index]
-    atomic.write_text(output, page.replace(_PLACE_OF_RUN, _script_json(run)))
+    with atomic.replacing(output) as partial:
+        partial.write_bytes(before + _script_json(run) + after)
 
 
-def _script_json(value: object) -> str:
+def _script_json(value: object) -> bytes:
     """With no `<`, it can't end the element that holds it."""
-    return msgspec.json.encode(value).replace(b"<", rb"\u003c").decode()
+    return msgspec.json.encode(value).replace(b"<", rb"\u003c")
 
 
 def _problems(path: str) -> list[Fields]:

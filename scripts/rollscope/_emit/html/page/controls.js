@@ -38,6 +38,11 @@ if (byId("phases")) {
 }
 
 if (picker) {
+  const durations = run.iterations.map(({ duration_s }) => duration_s ?? 0);
+  for (const { key, label, duration_s } of run.iterations) {
+    picker.add(new Option(`${label} · ${seconds(duration_s)}`, key));
+  }
+  picker.selectedIndex = durations.indexOf(Math.max(...durations));
   picker.onchange = () => pickAndRemember(picker.selectedIndex);
   byId("previous").onclick = () => pickAndRemember(picker.selectedIndex - 1);
   byId("next").onclick = () => pickAndRemember(picker.selectedIndex + 1);
