@@ -12,6 +12,12 @@ CREATE MACRO ratio(numerator, denominator) AS numerator / nullif(denominator, 0)
 -- A request's id as the agent spells it.
 CREATE MACRO step_id(app_id, step) AS app_id || '--' || step;
 
+-- Records of the other kinds tell how a trajectory ended.
+CREATE MACRO is_request(kind) AS kind != 'never_sent' AND kind != 'canceled' AND kind != 'reward';
+
+-- An id that equals none of another iteration. `key_no` numbers the iterations that share a statement.
+CREATE MACRO within_iteration(key_no, id) AS key_no || ' ' || id;
+
 -- A request id without what vLLM's front end puts before it.
 CREATE MACRO without_prefix(id) AS CASE
     WHEN starts_with(id, 'cmpl-') THEN right(id, -5)
@@ -27,15 +33,43 @@ CREATE MACRO not_after(instant, latest) AS CASE WHEN instant > latest THEN lates
 -- greatest and least skip NULL; this keeps an unknown unknown.
 CREATE MACRO if_known(witness, value) AS CASE WHEN witness IS NOT NULL THEN value END;
 
+CREATE MACRO key_of(text) AS if_known(text, hash(text));
+
 -- Values as JSON text.
 CREATE MACRO json_text(text) AS coalesce(CAST(to_json(text) AS VARCHAR), 'null');
 CREATE MACRO json_number(number) AS coalesce(CAST(number AS VARCHAR), 'null');
 
--- The part of a span that lies after an instant. NULL unless both its ends are known.
-CREATE MACRO part_after(first_us, last_us, instant_us) AS
-    not_before(last_us, instant_us) - not_before(first_us, instant_us);
-
 CREATE MACRO seconds(micros) AS CAST(micros AS DOUBLE) / 1e6;
+
+-- A sum of fractions depends on their order, which changes with the other rows of the statement.
+CREATE MACRO stable_sum(value) AS sum(value ORDER BY value);
+CREATE MACRO stable_avg(value) AS avg(value ORDER BY value);
+
+-- The standard error of a mean, as a share of it.
+CREATE MACRO relative_error(value) AS ratio(stddev_samp(value ORDER BY value), stable_avg(value) * sqrt(count(*)));
+
+-- One row per subject and instant at which a span starts or ends, in that order, with the load until the next.
+-- `spans` names a table of key_no, subject, from_us, to_us and any whole-number weights, which are summed.
+CREATE MACRO concurrency(spans) AS TABLE
+    WITH ends AS (
+        SELECT from_us AS at_us, 1 AS sign, * EXCLUDE (from_us, to_us) FROM query_table(spans)
+        UNION ALL
+        SELECT to_us, -1, * EXCLUDE (from_us, to_us) FROM query_table(spans)
+    ),
+
+    changes AS (
+        SELECT key_no, subject, at_us, CAST(sum(sign * COLUMNS(* EXCLUDE (key_no, subject, at_us, sign))) AS BIGINT)
+        FROM ends
+        GROUP BY ALL
+    )
+
+    -- Each subject ends with no load, so one running sum serves them all, in half the time of a partitioned one.
+    SELECT
+        key_no, subject, at_us,
+        lead(at_us) OVER so_far AS until_us,
+        CAST(sum(COLUMNS(* EXCLUDE (key_no, subject, at_us))) OVER so_far AS BIGINT)
+    FROM changes
+    WINDOW so_far AS (ORDER BY key_no, subject, at_us ROWS UNBOUNDED PRECEDING);
 
 -- A pooled difference in standard errors, for differences that each have a weight and a request's noise.
 CREATE MACRO pooled_z(difference, weight, noise) AS

@@ -56,9 +56,11 @@ ITERATION_WORK = WORK + "/iterations/{key}"
 STAMP = f"{ITERATION_WORK}/stamp.json"
 TIMELINE = f"{ITERATION_WORK}/timeline.parquet"
 ENGINE_LOAD = f"{ITERATION_WORK}/engine_load.parquet"
-MEASURES = f"{ITERATION_WORK}/measures.arrows"
+METRICS = f"{ITERATION_WORK}/metrics.arrows"
+CHAINS = f"{ITERATION_WORK}/chains.arrows"
+CHAIN_ENGINES = f"{ITERATION_WORK}/chain_engines.arrows"
 CHARTS = f"{ITERATION_WORK}/charts.json"
-FACTS = f"{ITERATION_WORK}/facts.json"
+TALLY = f"{ITERATION_WORK}/tally.json"
 CSV_PART = f"{ITERATION_WORK}/enhanced.csv"
 
 

@@ -1,5 +1,6 @@
-"""Write an Arrow table as Parquet: for a few thousand rows, in half the time that DuckDB takes."""
+"""Arrow tables in Parquet files. For a few thousand rows this takes half the time that DuckDB does."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,13 +12,18 @@ from rollscope._base import atomic
 _UNIQUE_TEXT = ("raw_id", "request_id", "original_request_key")
 
 
+def read(path: str | Path, columns: Sequence[str] | None = None) -> pa.Table:
+    with pq.ParquetFile(path, pre_buffer=False) as file:
+        return file.read(columns, use_threads=False)
+
+
 def write(table: pa.Table, path: str | Path, rows_per_group: int | None = None) -> None:
     repetitive = [
         field.name for field in table.schema if field.type == pa.string() and field.name not in _UNIQUE_TEXT
     ]
     with atomic.replacing(path) as partial:
         pq.write_table(
-            table,
+            table.combine_chunks(),  # or else its pages would depend on how it was put together
             partial,
             rows_per_group,
             use_dictionary=repetitive,

@@ -21,13 +21,6 @@ PARQUET = "FORMAT parquet"
 _ROWS_PER_BATCH = 2048
 _parser_lock = threading.Lock()
 
-# On one iteration's rows these take longer to plan than they save.
-_COSTLY_OPTIMIZERS = (
-    "statistics_propagation,compressed_materialization,common_subplan,join_filter_pushdown,"
-    "late_materialization,join_elimination,window_self_join,top_n_window_elimination,expression_rewriter,"
-    "common_aggregate,reorder_filter,filter_pullup,duplicate_groups,sum_rewriter,join_order"
-)
-
 # The rest of a job's memory is for Python, Arrow and what DuckDB does not count.
 _DUCKDB_SHARE_OF_MEMORY = 0.5
 
@@ -102,6 +95,9 @@ class Database:
     def table(self, table: str) -> list[Row]:
         return self._fetch(f"FROM {table}", {})
 
+    def arrow_table(self, table: str) -> pa.Table:
+        return self._run(f"FROM {table}").to_arrow_table()
+
     def _fetch(self, statement: str, parameters: dict[str, object]) -> list[Row]:
         result = self._run(statement, parameters)
         columns = [column[0] for column in result.description]
@@ -109,6 +105,12 @@ class Database:
 
     def arrow(self, name: str, /, **parameters: object) -> pa.Table:
         return self._run(text(name), parameters).to_arrow_table()
+
+    def keep(self, name: str, /, **parameters: object) -> pa.Table:
+        """The result of a file, which later files can read too."""
+        rows = self.arrow(name, **parameters)
+        self.register(PurePosixPath(name).name, rows)
+        return rows
 
     def batches(self, name: str, /, **parameters: object) -> pa.RecordBatchReader:
         return self._run(text(name), parameters).to_arrow_reader(_ROWS_PER_BATCH)
@@ -146,11 +148,9 @@ class _Instance:
         )
         self._connection.execute(text("macros"))
 
-    def connect(self, resources: Resources, disabled_optimizers: str) -> duckdb.DuckDBPyConnection:
+    def connect(self, resources: Resources) -> duckdb.DuckDBPyConnection:
         connection = self._connection.cursor()
-        connection.execute(
-            f"SET enable_progress_bar = false; SET disabled_optimizers = '{disabled_optimizers}'"
-        )
+        connection.execute("SET enable_progress_bar = false")
         # Setting the limit hands free memory back to the system, and the next job pays to get it again.
         if resources != self._resources:
             limit_mb = int(resources.memory_mb * _DUCKDB_SHARE_OF_MEMORY)
@@ -164,12 +164,12 @@ _idle_instances: LifoQueue[_Instance] = LifoQueue()
 
 
 @contextmanager
-def database(resources: Resources = Resources(), *, has_few_rows: bool = False) -> Iterator[Database]:
+def database(resources: Resources = Resources()) -> Iterator[Database]:
     """An empty database that has the macros of workflow/sql/macros.sql."""
     try:
         instance = _idle_instances.get_nowait()
     except Empty:
         instance = _Instance()
-    with instance.connect(resources, _COSTLY_OPTIMIZERS if has_few_rows else "") as connection:
+    with instance.connect(resources) as connection:
         yield Database(connection)
     _idle_instances.put(instance)

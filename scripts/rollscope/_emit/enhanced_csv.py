@@ -6,13 +6,12 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv
-import pyarrow.parquet as pq
 
 from rollscope._base import atomic, layout
 from rollscope._emit.cells import as_cells
 
 # The legacy analyser's 24 columns in its order, then ours.
-_COLUMNS = (
+COLUMNS = (
     *("request_id", "app_id", "address", "start_time", "end_time", "duration_seconds", "duration_ms"),
     *("add_tick", "schedule_tick", "prefill_done_tick", "finish_tick", "prompt_len", "output_len"),
     *("total_tokens", "tpot_seconds", "tpot_ms", "tpot_category", "queue_ms", "prefill_ms", "decode_ms"),
@@ -28,11 +27,9 @@ LEGACY_NAMES = {
 }
 
 
-def write_part(key: str) -> None:
-    with pq.ParquetFile(layout.REQUESTS.format(key=key), pre_buffer=False) as requests:
-        table = requests.read(_COLUMNS, use_threads=False)
+def write_part(key: str, requests: pa.Table) -> None:
     table = pa.table(
-        {name: as_cells(table[name]) if name in _FROM_THE_INPUT else table[name] for name in _COLUMNS}
+        {name: as_cells(requests[name]) if name in _FROM_THE_INPUT else requests[name] for name in COLUMNS}
     )
     with atomic.replacing(layout.CSV_PART.format(key=key)) as partial:
         try:
@@ -45,7 +42,7 @@ def write_part(key: str) -> None:
 
 def concatenate(parts: Iterable[str], output: str) -> None:
     with atomic.replacing(output) as partial, partial.open("wb") as whole:
-        whole.write(",".join(LEGACY_NAMES.get(name, name) for name in _COLUMNS).encode() + b"\n")
+        whole.write(",".join(LEGACY_NAMES.get(name, name) for name in COLUMNS).encode() + b"\n")
         for path in parts:
             with Path(path).open("rb") as part:
                 shutil.copyfileobj(part, whole, 1 << 20)

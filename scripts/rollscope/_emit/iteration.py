@@ -1,10 +1,24 @@
-"""The emit job of one iteration."""
+"""Write the traces of some iterations, and their parts of the enhanced CSV."""
 
-from rollscope._base import sql
+from collections.abc import Sequence
+
+import pyarrow.parquet as pq
+
+from rollscope._base import layout, parquet, sql
+from rollscope._base.chunks import chunks
 from rollscope._emit import enhanced_csv, trace
 
+_REQUESTS_AT_ONCE = 50_000
+_COLUMNS = sorted({*enhanced_csv.COLUMNS, *trace.REQUEST_COLUMNS})
 
-def emit_iteration(key: str, resources: sql.Resources) -> None:
-    with sql.database(resources, has_few_rows=True) as db:
-        trace.write(db, key)
-    enhanced_csv.write_part(key)
+
+def emit_iterations(keys: Sequence[str], resources: sql.Resources) -> None:
+    paths = {key: layout.REQUESTS.format(key=key) for key in keys}
+    for chunk in chunks({key: pq.read_metadata(paths[key]).num_rows for key in keys}, _REQUESTS_AT_ONCE):
+        requests = {key: parquet.read(paths[key], _COLUMNS) for key in chunk}
+        for key in chunk:
+            enhanced_csv.write_part(key, requests[key])
+        requests.pop(layout.UNPLACED, None)
+        if requests:
+            with sql.database(resources) as db:
+                trace.write(db, requests)

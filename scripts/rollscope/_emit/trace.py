@@ -1,11 +1,15 @@
 """Traces for Perfetto and chrome://tracing: a JSON array with one event a line."""
 
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from rollscope._base import atomic, layout
+from rollscope._base import atomic, layout, parquet
+from rollscope._base.chunks import beside, numbered, split
 from rollscope._base.errors import RollscopeError
 from rollscope._base.settings import picked_ranges
 from rollscope._base.sql import Database
@@ -13,27 +17,117 @@ from rollscope._catalog.catalog import Catalog
 
 _OPEN, _BETWEEN, _CLOSE = b"[\n", b",\n", b"\n]\n"
 _PIDS_PER_ATTEMPT = 1_000_000
+_ITERATIONS = pa.schema({"key_no": pa.int64(), "pid": pa.int64(), "critical_app_id": pa.string()})
+
+# By stage of measure/intervals.sql: the name, the colour, and which attrs of emit/request_fields.sql it has.
+_SLICES = {
+    "engine_choice": ("Router-Wait", "#F7B267", "route"),
+    "delivery": ("Route", "#FF6B6B", "route"),
+    "queue": ("vLLM-Schedule", "#4ECDC4", "engine"),
+    "prefill": ("vLLM-Prefill", "#45B7D1", "engine"),
+    "decode": ("vLLM-Decode", "#334D5C", "engine"),
+    "env": ("Env-Execute", "#96CEB4", "env"),
+    "queue_and_prefill": ("vLLM-Schedule+Prefill", "#4AC2CB", "engine"),
+    "prefill_and_decode": ("vLLM-Prefill+Decode", "#3C8296", "engine"),
+    "unfinished": ("vLLM-Unfinished", "#B5838D", "engine"),
+    "whole_call": ("LLM-Call", "#8D99AE", "engine"),
+}
+REQUEST_COLUMNS = (
+    *("app_id", "request_id", "step", "status", "address", "prompt_len", "output_len"),
+    *("terminal_reason", "tool", "is_estimated", "timing_source"),
+)
+_EVENTS_AT_ONCE = 16_384
 
 
-def write(db: Database, key: str) -> None:
-    iteration, attempt = layout.numbers_of(key)
-    # It must not depend on other iterations, and Perfetto keeps pid 0 for the kernel.
-    pid = (iteration or _PIDS_PER_ATTEMPT) + (attempt - 1) * _PIDS_PER_ATTEMPT
-    name = f"Iteration {iteration}" + (f" (attempt {attempt})" if attempt > 1 else "")
-    events = db.batches(
-        "emit/trace_events",
-        timeline=layout.TIMELINE.format(key=key),
-        engine_load=layout.ENGINE_LOAD.format(key=key),
-        pid=pid,
-        critical_app_id=atomic.read_json(layout.FACTS.format(key=key))["analysis"]["critical_app_id"],
+def write(db: Database, requests: Mapping[str, pa.Table]) -> None:
+    """`requests` has the published rows of each iteration. Arrow joins the texts, twice as fast as SQL does."""
+    keys = list(requests)
+    iterations = [
+        {"key_no": no, "pid": _pid(key), "critical_app_id": _critical(key)} for no, key in enumerate(keys)
+    ]
+    db.register("iterations", pa.Table.from_pylist(iterations, _ITERATIONS))
+    drawn = numbered(pa.concat_tables(_drawn(no, key, requests[key]) for no, key in enumerate(keys)))
+    db.register("drawn", drawn)
+    db.view("emit/lanes")
+    threads = numbered(db.arrow("emit/threads"), "thread_no")
+    db.register("threads", threads)
+    in_threads = db.arrow("emit/request_threads")
+    fields = beside(
+        db.arrow("emit/request_fields"), thread=threads["thread_fields"].take(in_threads["thread_no"])
     )
-    with atomic.replacing(layout.TRACE.format(key=key)) as partial, partial.open("wb") as trace:
-        trace.write(_OPEN)
-        trace.write(
-            msgspec.json.encode({"name": "process_name", "ph": "M", "pid": pid, "args": {"name": name}})
+    db.store(
+        "timeline", beside(drawn.drop_columns([n for n in REQUEST_COLUMNS if n != "status"]), in_threads)
+    )
+    db.view("measure/intervals")
+    slices = db.arrow("emit/slices")
+    slices = beside(slices, stage=pc.index_in(slices["stage"], pa.array(_SLICES))).sort_by("key_no")
+
+    for key, own_threads, own_slices in zip(
+        keys, split(threads, len(keys)), split(slices, len(keys)), strict=True
+    ):
+        iteration, attempt = layout.numbers_of(key)
+        name = f"Iteration {iteration}" + (f" (attempt {attempt})" if attempt > 1 else "")
+        process = {"name": "process_name", "ph": "M", "pid": _pid(key), "args": {"name": name}}
+        events = chain(
+            own_threads["events"].chunks, _slices(own_slices, fields.combine_chunks()), _counters(key)
         )
-        trace.writelines(_end_to_end(batch.column(0)) for batch in events)
-        trace.write(_CLOSE)
+        with atomic.replacing(layout.TRACE.format(key=key)) as partial, partial.open("wb") as trace:
+            trace.write(_OPEN + msgspec.json.encode(process))
+            trace.writelines(map(_end_to_end, filter(len, events)))
+            trace.write(_CLOSE)
+
+
+def _pid(key: str) -> int:
+    """It must not depend on other iterations, and Perfetto keeps pid 0 for the kernel."""
+    iteration, attempt = layout.numbers_of(key)
+    return (iteration or _PIDS_PER_ATTEMPT) + (attempt - 1) * _PIDS_PER_ATTEMPT
+
+
+def _critical(key: str) -> str | None:
+    trajectories = parquet.read(layout.TRAJECTORIES.format(key=key), ["app_id", "is_critical"])
+    return next(iter(trajectories["app_id"].filter(trajectories["is_critical"]).to_pylist()), None)
+
+
+def _drawn(key_no: int, key: str, requests: pa.Table) -> pa.Table:
+    timeline = parquet.read(layout.TIMELINE.format(key=key))
+    timed = requests.select(REQUEST_COLUMNS)
+    if len(timeline) < len(timed):
+        timed = timed.take(timeline["request_no"])
+    return beside(timeline, timed, key_no=pa.repeat(key_no, len(timeline)))
+
+
+def _slices(slices: pa.Table, fields: pa.Table) -> Iterator[pa.StringArray]:
+    for number, (name, color, attrs) in enumerate(_SLICES.values()):
+        for batch in (
+            slices.filter(pc.equal(slices["stage"], number)).combine_chunks().to_batches(_EVENTS_AT_ONCE)
+        ):
+            yield _joined(
+                *(f',\n{{"name":"{name}","ts":', batch["ts"], ',"dur":', batch["dur"]),
+                *(fields[column].chunk(0).take(batch["row_no"]) for column in ("thread", "step", attrs)),
+                f'}},"phase":"{name}","color":"{color}"}}}}',
+            )
+
+
+def _counters(key: str) -> Iterator[pa.StringArray]:
+    for load in parquet.read(layout.ENGINE_LOAD.format(key=key)).to_batches(_EVENTS_AT_ONCE):
+        engines = load["engine"].dictionary_encode()
+        openings = [
+            f',\n{{"name":{msgspec.json.encode(address).decode()},"ph":"C","pid":{_pid(key)},"ts":'
+            for address in engines.dictionary.to_pylist()
+        ]
+        yield _joined(
+            *(pa.array(openings, pa.string()).take(engines.indices), load["at_us"]),
+            *(',"args":{"running":', load["running"], ',"queued":', load["queued"]),
+            *(',"tokens_in_flight":', load["tokens_in_flight"], "}}"),
+        )
+
+
+def _joined(*pieces: str | pa.Array) -> pa.StringArray:
+    texts = (
+        pa.scalar(piece, pa.string()) if isinstance(piece, str) else piece.cast(pa.string())
+        for piece in pieces
+    )
+    return pc.binary_join_element_wise(*texts, pa.scalar("", pa.string()))
 
 
 def _end_to_end(texts: pa.StringArray) -> pa.Buffer:

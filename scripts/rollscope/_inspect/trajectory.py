@@ -28,7 +28,7 @@ def find(out_dir: str, number: int, attempt: int | None, app: str | None) -> Tra
         raise RollscopeError(
             f"iteration {number} has no attempt {attempt}. It has: {', '.join(map(str, attempts))}."
         )
-    with run.database([iteration], trajectories=layout.TRAJECTORIES, requests=layout.REQUESTS) as db:
+    with run.database([iteration], trajectories=layout.TRAJECTORIES, published=layout.REQUESTS) as db:
         peers = db.rows("explain/ranked")
         if not peers:
             raise RollscopeError(
@@ -36,7 +36,10 @@ def find(out_dir: str, number: int, attempt: int | None, app: str | None) -> Tra
                 "from the agent's side, or query the table `requests` with `rollscope sql`."
             )
         figures = peers[0] if app is None else _named(app, peers, number)
-        steps = db.rows("explain/steps", app_id=figures["app_id"], start_tick=iteration["start_tick"])
+        db.create("explain/requests", app_id=figures["app_id"])
+        db.create("join/timeline")
+        db.view("measure/intervals")
+        steps = db.rows("explain/steps", start_tick=iteration["start_tick"])
     return Trajectory(iteration, sorted(attempts), peers, figures, steps)
 
 

@@ -1,84 +1,138 @@
-"""The join job: one iteration's records to its tables."""
+"""Join the records of some iterations into their requests.
 
-from collections.abc import Mapping
+The wide tables stay in Arrow. SQL reads the columns that it needs, and gives back either new columns for
+every row, in order, or new values for the rows that it names by `row_no`.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rollscope._base import atomic, layout, parquet, sql
-from rollscope._emit import enhanced_csv
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rollscope._base import atomic, layout, parquet
+from rollscope._base.chunks import beside, numbered, split
+from rollscope._base.sql import Database, Row
+from rollscope._join.merge import group_numbers, merge
 from rollscope._join.problems import describe_problems
 from rollscope._join.records import read_records
-from rollscope._measure.charts import write_charts
-from rollscope._measure.iteration import analyse
 
-_CASES_THAT_REWRITE = ("has_repeated_steps", "needs_pairing", "has_rival_engine_ticks")
+_ITERATIONS = pa.schema(dict.fromkeys(("key_no", "iteration", "attempt"), pa.int64()))
 
 
-def join(key: str, placement: str, settings: Mapping[str, Any], resources: sql.Resources) -> None:
-    with sql.database(resources, has_few_rows=True) as db:
-        facts = _write_requests(db, key, placement, *layout.numbers_of(key))
-        db.create("join/outcomes")
-        timeline = db.arrow("join/timeline")
-        db.store("timeline", timeline)
-        parquet.write(timeline, layout.TIMELINE.format(key=key))
-        facts["analysis"] = analyse(db, key, facts["tally"]["requests"], settings)
-    atomic.write_json(layout.FACTS.format(key=key), facts)
+class _Table:
+    """An Arrow table that `db` knows by name."""
+
+    def __init__(self, db: Database, name: str, rows: pa.Table) -> None:
+        self._db, self._name = db, name
+        self.replace(rows)
+
+    def replace(self, rows: pa.Table) -> None:
+        self.rows = rows
+        self._db.register(self._name, rows)
+
+    def update(self, statement: str, **parameters: object) -> None:
+        if changes := self._db.arrow(statement, **parameters):
+            sources = np.arange(len(self.rows))
+            sources[changes["row_no"].to_numpy()] = len(self.rows) + np.arange(len(changes))
+            changed = changes.drop_columns("row_no")
+            self.replace(
+                beside(
+                    self.rows,
+                    pa.concat_tables([self.rows.select(changed.column_names), changed]).take(sources),
+                )
+            )
 
 
-def join_unplaced(placement: str, resources: sql.Resources) -> None:
-    """Requests of no iteration are in the table and the CSV, and have no trace or analysis."""
-    with sql.database(resources, has_few_rows=True) as db:
-        facts = _write_requests(db, layout.UNPLACED, placement, None, None)
-        write_charts(db, layout.UNPLACED, span=None)
-    enhanced_csv.write_part(layout.UNPLACED)
-    atomic.write_json(layout.FACTS.format(key=layout.UNPLACED), facts)
+def join(db: Database, iterations: Mapping[str, Mapping[str, Any]], placement: str) -> pa.Table:
+    """Write each iteration's requests and tally. Leaves `iterations`, `requests`, `outcomes` and `timeline` in `db`."""
+    keys = list(iterations)
+    records = _Table(db, "records", read_records(db, keys, placement))
+    cases = db.rows("join/rare_cases")
+    shifts = [
+        {"key_no": no, **shift} for no, key in enumerate(keys) for shift in iterations[key]["zone_shifts"]
+    ]
+    if shifts:
+        records.update("join/shift_zones", shifts=shifts)
+    if key_nos := _having("has_repeated_steps", cases):
+        records.update("join/number_sends", key_nos=key_nos)
+    if key_nos := _having("needs_pairing", cases):
+        records.replace(_paired(db, records.rows, key_nos))
+    db.create("join/outcomes")
+
+    merged = merge(records.rows, db.arrow("join/candidates"))
+    db.register("merged", merged)
+    joined = _Table(db, "joined", numbered(beside(merged, db.arrow("join/joined"))))
+    joined.update("join/name_engines")
+    if key_nos := _having("has_totals", cases):
+        joined.update("join/estimate_ticks", key_nos=key_nos)
+    if _having("has_cancels", cases):
+        joined.update("join/cancel_ticks")
+    clocks = db.keep("join/clock_offsets")
+    if any(clocks["offset_s"].to_pylist()):
+        joined.update("join/request_offsets")
+
+    numbers = _numbers(keys)
+    db.register("iterations", numbers)
+    joined.replace(_in_final_order(beside(joined.rows, numbers.take(joined.rows["key_no"]))))
+    published = db.arrow("join/requests")
+    tallies = db.arrow("join/tally")
+    own = (
+        split(table, len(keys))
+        for table in (beside(published, key_no=joined.rows["key_no"]), db.arrow("join/problems"), clocks)
+    )
+    for key, tally, own_requests, problems, own_clocks in zip(keys, tallies.to_pylist(), *own, strict=True):
+        parquet.write(own_requests, layout.REQUESTS.format(key=key))
+        _write_tally(key, tally, problems.to_pylist(), own_clocks.to_pylist())
+
+    requests = beside(joined.rows, published)
+    db.register("requests", requests)
+    db.register("iterations", beside(numbers, requests=tallies["requests"]))
+    db.create("join/timeline")
+    return requests
 
 
-def _write_requests(
-    db: sql.Database, key: str, placement: str, iteration: int | None, attempt: int | None
-) -> dict[str, Any]:
-    oddities = _join_records(db, key, placement)
-    clocks = db.rows("join/clock_offsets")
-    for clock in clocks:
-        if clock["offset_s"]:
-            db.execute("join/set_clock_offset", engine=clock["engine"], offset_s=clock["offset_s"])
-
-    measured = db.arrow("join/measured", iteration=iteration, attempt=attempt)
-    db.register("measured", measured)
-    published = measured.select(range(measured.column_names.index("request_no")))
-    parquet.write(published, layout.REQUESTS.format(key=key))
-    problems = db.rows("join/problems")
-    if oddities["has_odd_records"]:
-        problems += db.rows("join/record_problems")
-    others = {name: oddities[name] for name in ("never_sent_records", "outcome_records")}
-    return {
-        "key": key,
-        "tally": db.rows("join/tally")[0] | others,
-        "problems": describe_problems(key, problems, clocks),
-        "clock_offsets_s": {clock["engine"]: clock["offset_s"] for clock in clocks},
-    }
+def _having(case: str, cases: list[Row]) -> list[int]:
+    return [row["key_no"] for row in cases if row[case]]
 
 
-def _join_records(db: sql.Database, key: str, placement: str) -> sql.Row:
-    """Make the table `joined`. The rarer cases first rewrite `records`, so that one GROUP BY serves all."""
-    records = read_records(db, key, placement)
-    db.register("records", records)
-    oddities = db.rows("join/oddities")[0]
-    zone_shifts = atomic.read_json(layout.STAMP.format(key=key))["zone_shifts"]
-    if zone_shifts or any(oddities[case] for case in _CASES_THAT_REWRITE):
-        db.store("records", records)
-    for zone_shift in zone_shifts:
-        db.execute("join/shift_zones", **zone_shift)
-    if oddities["has_repeated_steps"]:
-        db.execute("join/number_sends")
-    if oddities["needs_pairing"]:
-        for step in ("agent_sends", "engine_aliases", "engine_requests", "pairs"):
-            db.create(f"join/{step}")
-        db.execute("join/replace_engine_records")
-    if oddities["has_rival_engine_ticks"]:
-        db.execute("join/drop_rival_ticks")
+def _paired(db: Database, records: pa.Table, key_nos: list[int]) -> pa.Table:
+    """The engines' requests take the place of their records."""
+    for step in ("agent_sends", "engine_aliases", "engine_requests"):
+        db.create(f"join/{step}", key_nos=key_nos)
+    db.create("join/pairs")
+    replaced = pc.and_(pc.equal(records["kind"], "engine"), pc.is_in(records["key_no"], pa.array(key_nos)))
+    kept = records.filter(pc.invert(replaced))
+    return pa.concat_tables([kept, db.arrow("join/paired_engine_records")], promote_options="default")
 
-    db.create("join/joined")
-    db.execute("join/name_engines")
-    if oddities["has_totals"]:
-        db.execute("join/estimate_ticks")
-    return oddities
+
+def _numbers(keys: Sequence[str]) -> pa.Table:
+    numbers = ((None, None) if key == layout.UNPLACED else layout.numbers_of(key) for key in keys)
+    return pa.table([range(len(keys)), *zip(*numbers, strict=True)], schema=_ITERATIONS)
+
+
+def _in_final_order(joined: pa.Table) -> pa.Table:
+    """The requests that share a step, or have none, follow each other by time."""
+    steps = group_numbers([joined[name] for name in ("key_no", "app_id", "step")])
+    shares_step = np.bincount(steps)[steps] > 1
+    if shares_step.any():
+        first_tick = pc.coalesce(joined["vllm_start_tick"], joined["route_tick"], joined["add_tick"])
+        order = pa.table({"step": steps, "tick": first_tick, "hash": joined["row_hash"]})
+        joined = joined.take(pc.sort_indices(order, [(name, "ascending") for name in order.column_names]))
+    key_nos = joined["key_no"].to_numpy()
+    return beside(
+        joined, shares_step=shares_step, request_no=np.arange(len(joined)) - key_nos.searchsorted(key_nos)
+    )
+
+
+def _write_tally(key: str, tally: Row, problems: list[Row], clocks: list[Row]) -> None:
+    atomic.write_json(
+        layout.TALLY.format(key=key),
+        {
+            "key": key,
+            "tally": tally,
+            "problems": describe_problems(key, problems, clocks),
+            "clock_offsets_s": {clock["engine"]: clock["offset_s"] for clock in clocks},
+        },
+    )

@@ -1,50 +1,94 @@
-"""Gather one iteration's records from the converted parts."""
+"""Gather the records of some iterations from the converted parts."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rollscope._base.sql import Database
-from rollscope._formats.reading import records
+from rollscope._base.chunks import beside, numbered
+from rollscope._base.sql import Database, Row
+from rollscope._formats import formats
+from rollscope._formats.reading.records import STORED
+from rollscope._join.merge import ADDED_FIELDS, STORED_FIELDS
 
-_FOR_THE_CATALOG = frozenset({"iteration", "episode", "position", "alias", "rollout_s", "train_step_s"})
-_COLUMNS = [name for name in records.STORED.names if name not in _FOR_THE_CATALOG]
-
-# What the SQL for the rarer cases fills in, and its value in the usual one.
-_DEFAULTS = {
-    "nth": pa.scalar(1),  # which of the requests with this app_id and step
-    "send": pa.scalar(1),
-    "records": pa.scalar(1),  # how many records this row stands for
-    "prefill_engine_name": pa.scalar(None, pa.string()),
-    "decode_add_tick": pa.scalar(None, pa.float64()),
-    "decode_resume_tick": pa.scalar(None, pa.float64()),
-} | dict.fromkeys(
-    (
-        "is_disaggregated",
-        "is_paired_by_time",
-        "is_surplus",
-        "was_retried",
-        "has_samples",
-        "is_in_several_files",
+_READ = {
+    *STORED_FIELDS,
+    *(
+        "kind",
+        "file",
+        "row_hash",
+        "tick",
+        "last_tick",
+        "logged_tick",
+        "assumed_zone",
+        "route_tick",
+        "end_time",
     ),
-    pa.scalar(None, pa.bool_()),
+    *(
+        "address",
+        "app_id",
+        "step",
+        "raw_id",
+        "opaque_id",
+        "match_key",
+        "role",
+        "retry",
+        "sample",
+        "trajectory_id",
+        "reward",
+    ),
+}
+_NO_RECORDS = pa.schema(
+    [
+        *(field for field in STORED if field.name in _READ),
+        *((name, pa.int64()) for name in ("key_no", "precedence")),
+        *((name, pa.bool_()) for name in ("is_router_table", "has_own_ids")),
+        *ADDED_FIELDS.items(),
+    ]
 )
 
 
-def read_records(db: Database, key: str, placement: str) -> pa.Table:
-    tables = [_read_rows(**part) for part in db.rows("join/row_numbers", placement=placement, key=key)]
-    table = records.padded(pa.concat_tables(tables, promote_options="default"), _COLUMNS).select(_COLUMNS)
-    for name, default in _DEFAULTS.items():
-        table = table.append_column(name, pa.repeat(default, len(table)))
-    return table
+def read_records(db: Database, keys: Sequence[str], placement: str) -> pa.Table:
+    """`nth` tells apart the requests of one step, `send` their sends, and `records` is what a row stands for."""
+    ranges = defaultdict(list)
+    for row in db.rows("join/row_ranges", placement=placement, keys=keys):
+        ranges[row["path"]].append(row)
+    parts = (_read_part(path, ranges[path]) for path in ranges)
+    table = pa.concat_tables([_NO_RECORDS.empty_table(), *parts], promote_options="default")
+    ones = np.ones(len(table), np.int64)
+    return numbered(beside(table, nth=ones, send=ones, records=ones))
 
 
-def _read_rows(path: str, first_row: int, last_row: int, rows: list[int] | None) -> pa.Table:
+def _read_part(path: str, ranges: list[Row]) -> pa.Table:
     with pq.ParquetFile(path, pre_buffer=False) as part:
-        group_size = part.metadata.row_group(0).num_rows
-        groups = range(first_row // group_size, last_row // group_size + 1)
-        columns = [name for name in part.schema_arrow.names if name not in _FOR_THE_CATALOG]
-        table = part.read_row_groups(groups, columns, use_threads=False)
-    skipped = groups.start * group_size
-    if rows is None:
-        return table[first_row - skipped : last_row - skipped + 1]
-    return table.take([row - skipped for row in rows])
+        size = part.metadata.row_group(0).num_rows
+        groups = sorted(
+            {
+                group
+                for each in ranges
+                for group in range(each["first_row"] // size, each["last_row"] // size + 1)
+            }
+        )
+        names = [name for name in part.schema_arrow.names if name in _READ]
+        table = part.read_row_groups(groups, names, use_threads=False)
+        source = part.read_row_group(groups[0], ["source"], use_threads=False)["source"][0].as_py()
+
+    def placed() -> Iterator[pa.Table]:
+        for each in ranges:
+            first_group = each["first_row"] // size
+            skipped = (first_group - groups.index(first_group)) * size
+            if each["rows"] is None:
+                rows = table[each["first_row"] - skipped : each["last_row"] - skipped + 1]
+            else:
+                rows = table.take(np.array(each["rows"]) - skipped)
+            yield beside(rows, key_no=np.full(len(rows), each["key_no"]))
+
+    records = pa.concat_tables(placed())
+    traits = {
+        "precedence": list(formats()).index(source),
+        "is_router_table": formats()[source].is_router_table,
+        "has_own_ids": formats()[source].id_style == "own",
+    }
+    return beside(records, **{name: pa.repeat(value, len(records)) for name, value in traits.items()})

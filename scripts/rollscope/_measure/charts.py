@@ -2,20 +2,23 @@
 
 import base64
 import zlib
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 import msgspec
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from rollscope._base import atomic, layout
+from rollscope._base.chunks import beside, split
 from rollscope._base.sql import Database, Row
 
 BINS_PER_DECADE = 40
 SHORTEST_MS = 0.1  # shorter times count as this
 
 _TICKS = 1000  # that the duration is cut into: about a pixel each
-_TRACKS = 8
+_LATENCIES = ("ttft_ms", "tpot_ms", "e2e_ms", "queue_ms", "llm_ms", "env_ms")
 _CURVE_POINTS = 100
 _LOAD_POINTS = 1600  # shared among the engines
 _FEWEST_LOAD_BINS, _MOST_LOAD_BINS = 20, 160
@@ -28,16 +31,46 @@ class Charts(TypedDict):
     detail: str  # JSON, deflated, in base64: the page takes it as it is
 
 
-def write_charts(db: Database, key: str, span: Mapping[str, Any] | None) -> None:
-    """`span` is the row of analyse/span.sql. Unplaced requests have none, and only count in latencies."""
-    detail = _detail(db, span) if span and span["first_us"] is not None else None
-    packed = base64.b64encode(zlib.compress(msgspec.json.encode(detail))).decode()
-    atomic.write_json(layout.CHARTS.format(key=key), Charts(latencies=_latencies(db), detail=packed))
+def write_charts(
+    db: Database, keys: Sequence[str], requests: pa.Table, chains: pa.Table, load: pa.Table
+) -> None:
+    """Unplaced requests only count in the latencies."""
+    count = len(keys)
+    tracks = split(db.keep("measure/charts/tracks", ticks=_TICKS), count)
+    phases = split(db.arrow("measure/charts/track_phases"), count)
+    engines = split(db.arrow("measure/charts/engines"), count)
+    loads = split(load, count)
+    unloaded = [
+        key_no for key_no in range(count) if engines[key_no]["idle_share"].null_count == len(engines[key_no])
+    ]
+    calls = split(db.arrow("measure/charts/calls", key_nos=unloaded), count)
+    spans = {row["key_no"]: row for row in db.table("span")}
+    own = zip(keys, split(requests.select(["key_no", *_LATENCIES]), count), split(chains, count), strict=True)
+    for key_no, (key, latencies, own_chains) in enumerate(own):
+        detail = None
+        if own_chains and key != layout.UNPLACED:
+            span = spans[key_no]
+            duration_us = max(span["last_us"] - span["first_us"], 1)
+            of_calls = key_no in unloaded
+            changes = calls[key_no] if of_calls else _changes(loads[key_no])
+            detail = {
+                "duration_s": duration_us / 1e6,
+                "ticks": _TICKS,
+                "of_trajectories": span["has_trajectories"],
+                "completion": _completion(own_chains["end_us"].to_numpy()[::-1] / 1e6, duration_us),
+                "slowest": _with_phases(tracks[key_no], phases[key_no], span["has_trajectories"]),
+                "slowest_from_s": tracks[key_no]["axis_from_us"][0].as_py() / 1e6,
+                "load": _load(engines[key_no].to_pylist(), changes, of_calls, span["first_us"], duration_us),
+                "load_is_of_calls": of_calls,
+            }
+        packed = base64.b64encode(zlib.compress(msgspec.json.encode(detail))).decode()
+        atomic.write_json(
+            layout.CHARTS.format(key=key), Charts(latencies=_latencies(latencies), detail=packed)
+        )
 
 
-def _latencies(db: Database) -> Latencies:
+def _latencies(metrics: pa.Table) -> Latencies:
     """The scale is logarithmic, and the same in every iteration, so that their counts add up."""
-    metrics = db.arrow("measure/charts_latencies")
     latencies = {}
     for name, column in zip(metrics.column_names, metrics.columns, strict=True):
         times_ms = np.maximum(column.drop_null().to_numpy(), SHORTEST_MS)
@@ -46,61 +79,42 @@ def _latencies(db: Database) -> Latencies:
     return latencies
 
 
-def _detail(db: Database, span: Mapping[str, Any]) -> Row:
-    first_us = span["first_us"]
-    duration_us = max(span["last_us"] - first_us, 1)
-    if span["has_trajectories"]:
-        tracks = db.arrow("measure/charts_trajectories")
-    else:
-        tracks = db.arrow("measure/charts_requests", first_us=first_us)
-    slowest = tracks.slice(0, _TRACKS).to_pylist()
-    # Single requests would be slivers at the end of a long iteration, so their timeline starts with them.
-    from_us = min((track.pop("from_us", 0) for track in slowest), default=0)
-    return {
-        "duration_s": duration_us / 1e6,
-        "ticks": _TICKS,
-        "of_trajectories": span["has_trajectories"],
-        "completion": _completion(tracks["end_s"].to_pylist()[::-1], duration_us),
-        "slowest": _with_phases(db, slowest, first_us + from_us, max(duration_us - from_us, 1)),
-        "slowest_from_s": from_us / 1e6,
-        **_load(db, first_us, duration_us),
-    }
-
-
-def _completion(ends_s: list[float], duration_us: int) -> Row:
+def _completion(ends_s: NDArray[np.float64], duration_us: int) -> Row:
     """Of n points, the k-th is the tick by which k/n of the tracks, rounded up, had ended."""
     points = min(len(ends_s), _CURVE_POINTS)
     picked_s = (ends_s[(k * len(ends_s) - 1) // points] for k in range(1, points + 1))
     return {"count": len(ends_s), "ends": [round(end_s * 1e6 / duration_us * _TICKS) for end_s in picked_s]}
 
 
-def _with_phases(db: Database, tracks: list[Row], first_us: int, duration_us: int) -> list[Row]:
+def _with_phases(tracks: pa.Table, phases: pa.Table, of_trajectories: bool) -> list[Row]:
     """Each phase has the gap before it and its length, which pack better than instants."""
-    request_nos = [track.pop("request_no") for track in tracks if "request_no" in track]
-    parts = db.rows(
-        "measure/charts_slowest",
-        app_ids=[] if request_nos else [track["id"] for track in tracks],
-        request_nos=request_nos,
-        first_us=first_us,
-        tick_us=duration_us / _TICKS,
+    shown = ("steps", "output_tokens", "terminal_reason") if of_trajectories else ("output_tokens",)
+    rows = [
+        row | {"phases": [], "gaps": [], "lengths": []}
+        for row in tracks.select(["id", "end_s", *shown]).to_pylist()
+    ]
+    ends = [0] * len(rows)
+    for from_last, phase, from_tick, to_tick in zip(*phases.to_pydict().values(), strict=True):
+        track = from_last - 1
+        rows[track]["phases"].append(phase)
+        rows[track]["gaps"].append(from_tick - ends[track])
+        rows[track]["lengths"].append(to_tick - from_tick)
+        ends[track] = to_tick
+    return rows
+
+
+def _changes(load: pa.Table) -> pa.Table:
+    """An engine's last row has no load, so the next engine's first row may be compared with it."""
+    return beside(
+        load, **{level: np.diff(load[level].to_numpy(), prepend=0) for level in ("running", "queued")}
     )
-    tracks = [track | {"phases": [], "gaps": [], "lengths": []} for track in tracks]
-    ends = [0] * len(tracks)
-    for part in parts:
-        number, from_tick = part["track"], part["from_tick"]
-        tracks[number]["phases"].append(part["phase"])
-        tracks[number]["gaps"].append(from_tick - ends[number])
-        tracks[number]["lengths"].append(part["to_tick"] - from_tick)
-        ends[number] = part["to_tick"]
-    return tracks
 
 
-def _load(db: Database, first_us: int, duration_us: int) -> Row:
+def _load(
+    engines: list[Row], changes: pa.Table, of_calls: bool, first_us: int, duration_us: int
+) -> list[Row]:
     """Each engine's mean load in equal bins of time, in tenths of a request."""
-    engines = db.rows("measure/charts_engines")
-    of_calls = all(engine["idle_share"] is None for engine in engines)
     bins = min(max(_LOAD_POINTS // max(len(engines), 1), _FEWEST_LOAD_BINS), _MOST_LOAD_BINS)
-    changes = db.arrow("measure/charts_calls" if of_calls else "measure/charts_load")
     keys = np.array([engine.pop("engine_key") for engine in engines], dtype=np.uint64)
     order = keys.argsort()
     rows = order[keys[order].searchsorted(changes["engine_key"].to_numpy())]
@@ -109,7 +123,7 @@ def _load(db: Database, first_us: int, duration_us: int) -> Row:
     columns = positions.astype(int)
     cells, lateness = rows * (bins + 1) + columns, positions - columns
 
-    def by_cell(weights: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    def by_cell(weights: NDArray[Any]) -> NDArray[Any]:
         sums = np.bincount(cells, weights, minlength=len(engines) * (bins + 1))
         return sums.reshape(len(engines), bins + 1)[:, :bins]
 
@@ -120,4 +134,4 @@ def _load(db: Database, first_us: int, duration_us: int) -> Row:
         for engine, tenths in zip(engines, np.rint(10 * means).astype(int).tolist(), strict=True):
             # If only its peers left records, an engine's load is unknown, not none.
             engine[level] = tenths if of_calls or engine["idle_share"] is not None else []
-    return {"load": engines, "load_is_of_calls": of_calls}
+    return engines

@@ -1,59 +1,68 @@
-"""Measure one iteration, from the tables that the join has left in `db`. `_diagnose` judges the measures."""
+"""Measure some iterations, from the tables that the join has left in `db`. `_diagnose` judges the measures."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from rollscope._base import layout, parquet, sql
+from rollscope._base import layout, parquet
+from rollscope._base.chunks import beside, split
 from rollscope._base.sql import Database
 from rollscope._measure.charts import write_charts
 from rollscope._measure.measures import write_measures
 
-# A change of one of these analyses every iteration again: the what-ifs depend on them.
-SETTINGS = ("slow_engine_ratio", "load_imbalance_ratio", "load_imbalance_queue_share")
+_CHAINS = (
+    *("key_no", "iteration", "attempt", "chain", "end_us", "route_us", "queue_us", "env_us"),
+    *("env_over_p95_us", "cache_miss_us", "length_cap_us", "preemption_us"),
+)
 
-_FIRST_PRIVATE_ENGINE_COLUMN = "engine_key"
-_SUSPICIONS = ("seems_slow", "seems_crowded", "queued_beside_room", "preemptions")
 
-
-def analyse(db: Database, key: str, requests: int, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Write the iteration's tables and measures, and return what the trace needs of it."""
-    known = dict(zip(("iteration", "attempt"), layout.numbers_of(key), strict=True))
-    known |= {name: settings[name] for name in SETTINGS} | {"requests": requests} | db.rows("measure/span")[0]
-
-    def given(name: str) -> dict[str, Any]:
-        """The values that a file asks for."""
-        return {each: value for each, value in known.items() if f"${each}" in sql.text(f"measure/{name}")}
-
-    def create(name: str) -> None:
-        db.create(f"measure/{name}", **given(name))
-
-    def query(name: str) -> pa.Table:
-        return db.arrow(f"measure/{name}", **given(name))
-
-    create("engine_load")
-    db.save("engine_load", layout.ENGINE_LOAD.format(key=key))
-    create("decode_speeds")
-    create("queues" if known["has_queues"] else "skipped/queues")
-    engines = query("engines")
-    db.register("engines", engines)
-    published = engines.select(range(engines.column_names.index(_FIRST_PRIVATE_ENGINE_COLUMN)))
-    parquet.write(published, layout.ENGINES.format(key=key))
-
-    create("phases")
-    workload = query("workload")
-    known |= workload.to_pylist()[0]
-    create("chains")
-    create("trajectories")
-    db.save("trajectories", layout.TRAJECTORIES.format(key=key))
-
-    has_suspects = any(any(engines[column].to_pylist()) for column in _SUSPICIONS)
-    engine_what_ifs = query("engine_what_ifs" if has_suspects else "skipped/engine_what_ifs")
-    write_measures(
-        layout.MEASURES.format(key=key),
-        [workload, query("what_ifs"), engine_what_ifs, query("ends"), query("groups")],
-        {"engines": engines, "slowest": query("slowest"), "tools": query("tools")},
+def measure(db: Database, keys: Sequence[str], requests: pa.Table) -> None:
+    db.view("measure/intervals")
+    db.create("measure/span")
+    load = db.keep("measure/engine_load")
+    db.create("measure/decode_speeds")
+    db.create("measure/queues")
+    engines = db.keep("measure/engines")
+    db.create("measure/phase_totals")
+    workload = db.keep("measure/workload")
+    chains = db.keep("measure/chains")
+    trajectories = db.keep("measure/trajectories")
+    lists = {"engines": engines, "slowest": db.arrow("measure/slowest"), "tools": db.arrow("measure/tools")}
+    metrics = beside(
+        workload,
+        db.arrow("measure/ends"),
+        db.arrow("measure/groups"),
+        **{name: _as_lists(table, len(keys)) for name, table in lists.items()},
     )
-    write_charts(db, key, known)
-    return {"critical_app_id": known["critical_app_id"]}
+    addresses = engines["address"].take(pc.index_in(load["engine_key"], engines["engine_key"]))
+
+    for pattern, table in {
+        layout.ENGINES: _published(engines, "engine_key"),
+        layout.TRAJECTORIES: _published(trajectories, "from_last"),
+        layout.TIMELINE: db.arrow("measure/drawn_timeline"),
+        layout.ENGINE_LOAD: beside(load.drop_columns(["engine_key", "until_us"]), engine=addresses),
+        layout.METRICS: metrics,
+        layout.CHAINS: chains.select(_CHAINS),
+        layout.CHAIN_ENGINES: db.arrow("measure/chain_engines"),
+    }.items():
+        for key, rows in zip(keys, split(table, len(keys)), strict=True):
+            if key == layout.UNPLACED:
+                continue
+            if pattern.endswith(".parquet"):
+                parquet.write(rows, pattern.format(key=key))
+            else:
+                write_measures(pattern.format(key=key), rows)
+    write_charts(db, keys, requests, chains, load)
+
+
+def _published(table: pa.Table, first_private: str) -> pa.Table:
+    return table.select(["key_no", *table.column_names[: table.column_names.index(first_private)]])
+
+
+def _as_lists(table: pa.Table, count: int) -> pa.ListArray:
+    """A list of rows for each iteration."""
+    offsets = table["key_no"].to_numpy().searchsorted(range(count + 1))
+    rows = table.drop_columns("key_no")
+    fields = [column.combine_chunks() for column in rows.columns]
+    return pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(fields, rows.column_names))

@@ -1,4 +1,5 @@
 -- One row per iteration. A mean is over the requests that have the value, and NULL if none has.
+-- Reads: requests
 SELECT
     iteration,
     attempt,
@@ -10,7 +11,7 @@ SELECT
     avg(prompt_len) AS prompt_tokens_per_request,
     avg(output_len) AS output_tokens_per_request,
     CAST(sum(output_len) AS BIGINT) AS output_tokens,
-    favg(elapsed_s(vllm_start_tick, route_tick)) * 1000 AS router_wait_ms,
+    favg(elapsed_s(vllm_start_tick, route_tick)) * 1000 AS router_wait_ms,  -- the stage engine_choice alone
     favg(queue_ms) AS queue_ms,
     favg(prefill_ms) AS prefill_ms,
     favg(ttft_ms) AS ttft_ms,

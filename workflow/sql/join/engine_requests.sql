@@ -1,11 +1,12 @@
 -- One row per request that an engine served, merged from its parts, retries and prefill/decode sides.
+-- Reads: records, engine_aliases, agent_sends
 WITH reports AS (
     SELECT
-        coalesce(sent_key, match_key, step_id(app_id, step)) AS match_key,
-        app_id, step, raw_id, source, file, engine_name, role, retry, sample, row_hash, tick, last_tick,
+        within_iteration(key_no, coalesce(sent_key, match_key, step_id(app_id, step))) AS match_key,
+        key_no, app_id, step, raw_id, precedence, file, engine_name, role, retry, sample, row_hash, tick, last_tick,
         add_tick, schedule_tick, prefill_done_tick, finish_tick, prompt_len, output_len
-    FROM records LEFT JOIN engine_aliases USING (raw_id)
-    WHERE kind = 'engine'
+    FROM records LEFT JOIN engine_aliases USING (key_no, raw_id)
+    WHERE key_no IN $key_nos AND kind = 'engine'
 ),
 
 compound_keys AS (
@@ -14,13 +15,13 @@ compound_keys AS (
 
 -- A record with no add tick continues the send before it.
 parts AS (
-    SELECT *, max(add_tick) OVER (PARTITION BY raw_id, source ORDER BY tick NULLS LAST) AS send_tick
+    SELECT *, max(add_tick) OVER (PARTITION BY key_no, raw_id, precedence ORDER BY tick NULLS LAST) AS send_tick
     FROM reports SEMI JOIN compound_keys USING (match_key)
 ),
 
 sends AS (
     SELECT
-        match_key, app_id, step, raw_id, source, role, retry, sample,
+        match_key, key_no, app_id, step, raw_id, precedence, role, retry, sample,
         send_tick AS add_tick,
         max(schedule_tick) AS schedule_tick,
         max(prefill_done_tick) AS prefill_done_tick,
@@ -28,11 +29,11 @@ sends AS (
         max(prompt_len) AS prompt_len,
         max(output_len) AS output_len,
         first(file ORDER BY last_tick DESC NULLS LAST, file) AS file,
-        first(engine_name ORDER BY last_tick DESC NULLS LAST, file) AS engine_name,
+        first(engine_name ORDER BY last_tick DESC NULLS LAST, file, engine_name) AS engine_name,
         min(row_hash) AS row_hash,
         count(*) AS records
     FROM parts
-    GROUP BY match_key, app_id, step, raw_id, source, role, retry, sample, send_tick
+    GROUP BY match_key, key_no, app_id, step, raw_id, precedence, role, retry, sample, send_tick
 ),
 
 agent_calls AS (
@@ -48,21 +49,21 @@ numbered AS (
         row_number() OVER (same_side ORDER BY finish_tick IS NULL, add_tick, row_hash) AS send,
         least(send, greatest(1, calls, count(finish_tick) FILTER (retry IS NULL) OVER same_side)) AS nth
     FROM sends LEFT JOIN agent_calls USING (match_key)
-    WINDOW same_side AS (PARTITION BY match_key, source, role, sample)
+    WINDOW same_side AS (PARTITION BY match_key, precedence, role, sample)
 ),
 
 -- The send that finished counts; of parallel samples, the last to finish.
 preferred AS (
     SELECT *, row_number() OVER (
         PARTITION BY match_key, nth
-        ORDER BY finish_tick IS NULL, source, retry DESC NULLS LAST, finish_tick DESC, add_tick DESC, row_hash
+        ORDER BY finish_tick IS NULL, precedence, retry DESC NULLS LAST, finish_tick DESC, add_tick DESC, row_hash
     ) AS preference
     FROM numbered
 ),
 
 sides AS (
     SELECT
-        match_key,
+        match_key, key_no,
         min(app_id) AS app_id,
         min(step) AS step,
         min(row_hash) AS engine_hash,
@@ -74,11 +75,11 @@ sides AS (
         max(records) > 1 AS is_in_several_files,
         CAST(sum(records) AS BIGINT) AS records
     FROM preferred
-    GROUP BY match_key, nth
+    GROUP BY match_key, key_no, nth
 )
 
 SELECT
-    match_key, app_id, step, raw_id, file, engine_name, row_hash AS engine_hash,
+    match_key, key_no, app_id, step, raw_id, file, engine_name, row_hash AS engine_hash,
     add_tick, schedule_tick, prefill_done_tick, finish_tick, prompt_len, output_len,
     retry IS NOT NULL AS was_retried, 1 AS records
 FROM reports ANTI JOIN compound_keys USING (match_key)

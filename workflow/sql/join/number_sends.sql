@@ -1,17 +1,20 @@
--- Tell apart the records of a step that a source reports more than once: copies from overlapping files
+-- One row per record of a step that a source reports more than once. Copies from overlapping files
 -- share a `send`, and each request that the step stands for has its own `nth`.
+-- Reads: records
 WITH reports AS (
-    SELECT row_hash, source, kind, role, file, tick, last_tick, coalesce(step_id(app_id, step), opaque_id) AS step_key
+    SELECT
+        row_no, row_hash, precedence, kind, role, file, tick, last_tick,
+        within_iteration(key_no, coalesce(step_id(app_id, step), opaque_id)) AS step_key
     FROM records
-    WHERE kind NOT IN ('engine', 'never_sent', 'canceled', 'reward')
+    WHERE key_no IN $key_nos AND kind != 'engine' AND is_request(kind)
 ),
 
 repeated_steps AS (
-    SELECT step_key FROM reports GROUP BY step_key, source, kind, role HAVING count(*) > 1
+    SELECT step_key FROM reports GROUP BY step_key, precedence, kind, role HAVING count(*) > 1
 ),
 
 twins AS (
-    SELECT *, dense_rank() OVER (PARTITION BY step_key, source, kind, role, file, tick ORDER BY row_hash) AS twin
+    SELECT *, dense_rank() OVER (PARTITION BY step_key, precedence, kind, role, file, tick ORDER BY row_hash) AS twin
     FROM reports SEMI JOIN repeated_steps USING (step_key)
 ),
 
@@ -21,7 +24,7 @@ ordered AS (
         dense_rank() OVER (same_kind ORDER BY tick, twin) AS start_order,
         dense_rank() OVER (same_kind ORDER BY last_tick, tick, twin) AS end_order
     FROM twins
-    WINDOW same_kind AS (PARTITION BY step_key, source, kind, role)
+    WINDOW same_kind AS (PARTITION BY step_key, precedence, kind, role)
 ),
 
 -- Sends may overtake each other. In a log, tool calls start in the order in which replies came, and
@@ -35,20 +38,17 @@ log_chains AS (
 ),
 
 sends AS (
-    SELECT row_hash, step_key, kind, coalesce(send, start_order) AS send
+    SELECT row_no, row_hash, step_key, kind, coalesce(send, start_order) AS send
     FROM ordered LEFT JOIN log_chains USING (step_key, kind, start_order)
 ),
 
--- Router lines beyond the calls that the agent made are retries of the last.
 calls AS (
     SELECT
-        row_hash,
-        send,
-        least(send, coalesce(max(send) FILTER (kind IN ('step', 'llm', 'env')) OVER (PARTITION BY step_key), 1)) AS nth
+        row_no,
+        min(send) OVER (PARTITION BY step_key, row_hash) AS send,
+        coalesce(max(send) FILTER (kind IN ('step', 'llm', 'env')) OVER (PARTITION BY step_key), 1) AS calls
     FROM sends
-    QUALIFY row_number() OVER (PARTITION BY row_hash ORDER BY send) = 1
 )
 
-UPDATE records SET send = calls.send, nth = calls.nth, was_retried = calls.send > calls.nth
-FROM calls
-WHERE records.row_hash = calls.row_hash
+-- Router lines beyond the calls that the agent made are retries of the last.
+SELECT DISTINCT row_no, send, least(send, calls) AS nth, send > calls AS was_retried FROM calls

@@ -1,9 +1,10 @@
 -- One row per trajectory of which a source tells more than its timings.
 -- A trajectory that was truncated before its first call is here, and has no request.
+-- Reads: records
 SELECT
-    app_id,
+    key_no, app_id,
     coalesce(
-        arg_max(nullif(terminal_reason, ''), (step, row_hash)),
+        arg_max(terminal_reason, (step, row_hash)) FILTER (terminal_reason != ''),
         CASE WHEN bool_or(kind = 'canceled') THEN 'CANCELED' END
     ) AS terminal_reason,
     min(trajectory_id) AS trajectory_id,
@@ -12,4 +13,4 @@ SELECT
 FROM records
 WHERE app_id IS NOT NULL
     AND (terminal_reason != '' OR trajectory_id IS NOT NULL OR reward IS NOT NULL OR kind = 'canceled')
-GROUP BY app_id
+GROUP BY key_no, app_id

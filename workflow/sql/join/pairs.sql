@@ -1,4 +1,5 @@
 -- One row per agent request that has an engine request. Where an id was sent many times, time decides.
+-- Reads: agent_sends, engine_requests
 WITH agent AS (
     SELECT match_key, rowid AS agent_row, agent_hash, start_tick, end_tick FROM agent_sends
 ),

@@ -1,19 +1,16 @@
--- One row per file and kind of problem that shows in a request.
-WITH repeated_ids AS (
-    SELECT app_id, step FROM joined WHERE step IS NOT NULL GROUP BY ALL HAVING count(*) > 1
-),
-
-checked AS (
+-- One row per iteration, file and kind of problem that shows in its requests or records.
+-- Reads: joined, records
+WITH checked AS (
     SELECT
-        request_id, error, agent_file, engine_file,
+        key_no, request_id, error, agent_file, engine_file,
         was_retried, has_samples, is_in_several_files, is_estimated,
         timing_source IS NOT NULL AND finish_tick IS NULL AS is_unfinished,
         finish_tick - (clock_offset_s - prefill_offset_s) AS local_finish_tick,
-        repeated_ids.step IS NOT NULL AS is_repeated,
+        app_id IS NOT NULL AND step IS NOT NULL AND shares_step AS is_repeated,
         vllm_end_tick < vllm_start_tick OR env_end_tick < env_start_tick AS agent_runs_backwards,
         least(schedule_tick, prefill_done_tick, local_finish_tick) < add_tick
         OR (local_finish_tick < prefill_done_tick AND output_len > 1) AS engine_runs_backwards
-    FROM joined LEFT JOIN repeated_ids USING (app_id, step)
+    FROM joined
 ),
 
 flagged AS (
@@ -24,7 +21,7 @@ flagged AS (
 ),
 
 cases AS (
-    SELECT request_id || coalesce(': ' || error, '') AS example, unnest([
+    SELECT key_no, request_id || coalesce(': ' || error, '') AS example, unnest([
         {kind: 'retried_request', file: any_file, holds: was_retried},
         {kind: 'parallel_samples', file: any_file, holds: has_samples},
         {kind: 'merged_record', file: any_file, holds: is_in_several_files},
@@ -38,7 +35,15 @@ cases AS (
     FROM flagged
 )
 
-SELECT kind, file, count(*) AS count, coalesce(min(example), '') AS example
+SELECT key_no, kind, file, count(*) AS count, coalesce(min(example), '') AS example
 FROM cases
 WHERE holds
 GROUP BY ALL
+UNION ALL
+SELECT key_no, 'never_sent_step', file, count(*), coalesce(min(step_id(app_id, step)), '')
+FROM records
+WHERE kind = 'never_sent'
+GROUP BY key_no, file
+UNION ALL
+SELECT DISTINCT key_no, 'assumed_timezone', file, 1, '' FROM records WHERE assumed_zone = 'utc'
+ORDER BY key_no

@@ -1,10 +1,30 @@
--- One row: where the records went, and how the two sides met.
+-- One row per iteration, in order: where the records went, and how the two sides met.
+-- Reads: iterations, joined, records
+WITH of_requests AS (
+    SELECT
+        key_no,
+        count(*) AS requests,
+        count(*) - count(timing_source) AS agent_only,
+        count(*) - count(agent_file) AS engine_only,
+        count(CASE WHEN timing_source = 'client' THEN 1 END) AS client_timed,
+        min(CASE WHEN timing_source IS NULL THEN request_id END) AS agent_only_example,
+        min(CASE WHEN agent_file IS NULL THEN original_request_key END) AS engine_only_example
+    FROM joined
+    GROUP BY key_no
+),
+
+of_records AS (
+    SELECT
+        key_no,
+        CAST(sum(if(is_request(kind), records, 0)) AS BIGINT) AS request_records,
+        count(CASE WHEN kind = 'never_sent' THEN 1 END) AS never_sent_records,
+        count(CASE WHEN NOT is_request(kind) THEN 1 END) - never_sent_records AS outcome_records
+    FROM records
+    GROUP BY key_no
+)
+
 SELECT
-    count(*) AS requests,
-    CAST(coalesce(sum(records), 0) AS BIGINT) AS request_records,
-    count(*) - count(timing_source) AS agent_only,
-    count(*) - count(agent_file) AS engine_only,
-    count(CASE WHEN timing_source = 'client' THEN 1 END) AS client_timed,
-    min(CASE WHEN timing_source IS NULL THEN request_id END) AS agent_only_example,
-    min(CASE WHEN agent_file IS NULL THEN original_request_key END) AS engine_only_example
-FROM joined
+    coalesce(COLUMNS('^requests$|_records$|_only$|_timed$'), 0),
+    agent_only_example, engine_only_example
+FROM iterations LEFT JOIN of_requests USING (key_no) LEFT JOIN of_records USING (key_no)
+ORDER BY key_no

@@ -2,14 +2,16 @@
 -- A boundary is NULL where it is unknown. The known ones never run backwards:
 --   start <= call_start <= route <= add <= schedule <= prefill_done <= finish <= reply <= env_start <= env_end <= end
 -- schedule_us is NULL for a preempted request, which has resumed_us between prefill_done and finish instead.
+-- Texts are hashed to keys, which are quicker to group and sort.
+-- Reads: requests
 WITH raw AS (
     SELECT
-        request_no, request_id,
+        key_no, request_no, step, status, prompt_len, output_len, tool, app_order, agent_prompt_len,
         -- A further record of a step that the agent sent once is no part of the trajectory.
-        CASE WHEN is_surplus IS NOT true THEN app_id END AS app_id,
-        app_order, step, prompt_group, status, address, engine,
-        coalesce(prefill_engine, engine) AS prefill_engine,
-        prompt_len, output_len, agent_prompt_len, measured.terminal_reason, tool, is_estimated, timing_source,
+        CASE WHEN is_surplus IS NOT true THEN key_of(app_id) END AS trajectory_key,
+        coalesce(trajectory_key, hash(request_id)) AS sender_key,
+        key_of(engine) AS engine_key,
+        coalesce(key_of(prefill_engine), engine_key) AS prefill_key,
         micros(CASE WHEN is_estimated AND route_tick < vllm_start_tick THEN route_tick ELSE vllm_start_tick END)
             AS call_start_us,
         micros(route_tick) AS route_us,
@@ -24,7 +26,7 @@ WITH raw AS (
         )) AS reply_us,
         micros(env_start_tick) AS env_start_us,
         micros(env_end_tick) AS env_end_us
-    FROM measured LEFT JOIN (SELECT app_id, canceled_tick FROM outcomes WHERE canceled_tick IS NOT NULL) USING (app_id)
+    FROM requests
 ),
 
 limited AS (
@@ -63,11 +65,12 @@ spans AS (
     FROM in_order
 )
 
--- earlier_end_us is when the trajectory's earlier requests had all ended. Tree search starts one before that.
+-- A chain is a trajectory, or a request that has none. earlier_end_us is when the chain's earlier requests
+-- had all ended. Tree search starts one before that.
 SELECT
     *,
-    if_known(app_id, max(end_us) OVER (
-        PARTITION BY app_id ORDER BY start_us, request_no ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-    )) AS earlier_end_us
-FROM spans
-QUALIFY start_us IS NOT NULL
+    max(end_us) OVER earlier AS earlier_end_us,
+    lag(prefill_key) OVER earlier != prefill_key AS changed_engine
+FROM (SELECT *, coalesce(trajectory_key, CAST(request_no AS UBIGINT)) AS chain FROM spans WHERE start_us IS NOT NULL)
+WINDOW earlier AS (PARTITION BY key_no, chain ORDER BY start_us, request_no ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+ORDER BY key_no, request_no

@@ -2,93 +2,97 @@
 -- A load is a band of concurrency (13% wide, or one request) and a band of the batch's mean context
 -- length. Engines are compared within each load, in logarithms, and the differences are averaged
 -- by their precision, `weight`. A request's `noise` then gives the standard error noise / sqrt(weight).
+-- Reads: timeline, span
 WITH runs AS (
     SELECT
-        hash(engine) AS engine_key,
-        request_no,
-        CASE WHEN prefill_engine = engine THEN coalesce(schedule_us, prefill_done_us) ELSE prefill_done_us END
-            - CAST($first_us AS BIGINT) AS running_us,
-        prefill_done_us - CAST($first_us AS BIGINT) AS decoding_us,
-        coalesce(finish_us, reply_us, end_us) - CAST($first_us AS BIGINT) AS left_us,
+        key_no, engine_key, request_no,
+        CASE WHEN prefill_key = engine_key THEN coalesce(schedule_us, prefill_done_us) ELSE prefill_done_us END
+            - first_us AS running_us,
+        prefill_done_us - first_us AS decoding_us,
+        coalesce(finish_us, reply_us, end_us) - first_us AS left_us,
         coalesce(prompt_len, 0) AS context,
         CASE WHEN status = 'ok' AND output_len > 1 AND finish_us > prefill_done_us
             THEN ln((finish_us - prefill_done_us) / (output_len - 1)) END AS log_tpot
-    FROM timeline
-    WHERE prefill_done_us IS NOT NULL AND engine IS NOT NULL
+    FROM timeline JOIN span USING (key_no)
+    WHERE prefill_done_us IS NOT NULL AND engine_key IS NOT NULL
 ),
 
 -- `side` marks the two ends of a decode.
 events AS (
     SELECT
-        engine_key, request_no, log_tpot,
+        key_no, engine_key, request_no, log_tpot,
         CASE moment WHEN 0 THEN running_us WHEN 1 THEN decoding_us ELSE left_us END AS at_us,
         CASE moment WHEN 0 THEN 0 WHEN 1 THEN -1 ELSE 1 END AS side,
-        CAST(1 - moment AS DOUBLE) AS joined,
-        joined * context AS joined_context
+        1 - moment AS joined,
+        CAST(joined * context AS HUGEINT) AS joined_context
     FROM runs, range(3) AS moments(moment)
-    ORDER BY engine_key, at_us
 ),
 
--- The integral of a level up to t is t * sum(change) - sum(change * its time). Each engine's changes add
--- up to 0, so one running sum serves all engines: what the earlier ones leave in it cancels out below.
+-- The integral of a level up to t is t * sum(change) - sum(change * its time), whatever the order of the changes
+-- at t. One running sum serves all engines: what the earlier ones leave in it cancels out below.
 integrals AS (
     SELECT
-        engine_key, request_no, log_tpot, at_us, side,
+        key_no, engine_key, request_no, log_tpot, at_us, side,
         at_us * sum(joined) OVER so_far - sum(joined * at_us) OVER so_far AS request_us,
         at_us * sum(joined_context) OVER so_far - sum(joined_context * at_us) OVER so_far AS context_us
     FROM events
-    WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)
+    WINDOW so_far AS (ORDER BY key_no, engine_key, at_us ROWS UNBOUNDED PRECEDING)
 ),
 
 decodes AS (
     SELECT
+        key_no,
         min(engine_key) AS engine_key,
         min(log_tpot) AS log_tpot,
-        greatest(1, sum(side * request_us) / sum(side * CAST(at_us AS DOUBLE))) AS concurrency,
+        greatest(1, sum(side * request_us) / sum(side * at_us)) AS concurrency,
         greatest(0, ratio(sum(side * context_us), sum(side * request_us))) AS batch_context
     FROM integrals
     WHERE side != 0 AND log_tpot IS NOT NULL
-    GROUP BY request_no
+    GROUP BY key_no, request_no
 ),
 
 cells AS (
     SELECT
-        engine_key,
+        key_no, engine_key,
         round(8 * ln(round(concurrency))) AS concurrency_band,
         floor(2.5 * ln(1 + batch_context / 2000)) AS context_band,
-        CAST(count(*) AS DOUBLE) AS requests,
-        avg(log_tpot) AS log_tpot,
-        var_pop(log_tpot) * count(*) AS squares
+        count(*) AS requests,
+        list_sort(list(log_tpot)) AS log_tpots
     FROM decodes
     GROUP BY ALL
 ),
 
 loads AS (
     SELECT
-        engine_key, requests, log_tpot,
-        sum(requests) OVER same_load - requests AS peer_requests,
-        sum(requests * log_tpot) OVER same_load - requests * log_tpot AS peer_log_tpots,
-        sqrt(ratio(sum(squares) OVER (), sum(requests - 1) OVER ())) AS noise
+        key_no, concurrency_band, context_band,
+        sum(requests) AS all_requests,
+        stable_sum(list_sum(log_tpots)) AS all_log_tpots
     FROM cells
-    WINDOW same_load AS (PARTITION BY concurrency_band, context_band)
+    GROUP BY ALL
+),
+
+noises AS (
+    SELECT key_no, sqrt(ratio(stable_sum(list_var_pop(log_tpots) * requests), sum(requests - 1))) AS tpot_noise
+    FROM cells
+    GROUP BY key_no
 ),
 
 comparisons AS (
     SELECT
-        engine_key, requests, log_tpot, noise,
-        log_tpot - peer_log_tpots / peer_requests AS difference,
-        requests * peer_requests / (requests + peer_requests) AS weight
-    FROM loads
-    WHERE peer_requests > 0
+        key_no, engine_key, requests,
+        list_sum(log_tpots) / requests AS log_tpot,
+        log_tpot - (all_log_tpots - list_sum(log_tpots)) / (all_requests - requests) AS difference,
+        requests * (all_requests - requests) / all_requests AS weight
+    FROM cells JOIN loads USING (key_no, concurrency_band, context_band)
+    WHERE all_requests > requests
 )
 
 SELECT
-    engine_key,
-    exp(sum(weight * difference) / sum(weight)) AS slowdown,
-    exp(sum(weight * log_tpot) / sum(weight)) / 1000 AS compared_tpot_ms,
+    key_no, engine_key, tpot_noise,
+    stable_sum(weight) AS comparison_weight,
+    exp(stable_sum(weight * difference) / comparison_weight) AS slowdown,
+    exp(stable_sum(weight * log_tpot) / comparison_weight) / 1000 AS compared_tpot_ms,
     CAST(sum(requests) AS BIGINT) AS compared_requests,
-    sum(CASE WHEN difference > 0 THEN weight ELSE 0 END) / sum(weight) AS slower_share,
-    sum(weight) AS comparison_weight,
-    min(noise) AS tpot_noise
-FROM comparisons
-GROUP BY engine_key
+    stable_sum(if(difference > 0, weight, 0)) / comparison_weight AS slower_share
+FROM comparisons JOIN noises USING (key_no)
+GROUP BY key_no, engine_key, tpot_noise

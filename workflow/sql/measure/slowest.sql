@@ -1,8 +1,6 @@
--- One row per trajectory among the three that ended last, the critical one first.
-SELECT
-    app_id, end_s, steps, output_tokens,
-    before_start_s, route_s, queue_s, prefill_s, decode_s, llm_unsplit_s, env_s, other_s
+-- One row per trajectory among the three of its iteration that ended last, the critical one first.
+-- Reads: trajectories
+SELECT key_no, app_id, end_s, steps, output_tokens, COLUMNS('^(before_start|route|queue|prefill|decode|llm_unsplit|env|other)_s$')
 FROM trajectories
-WHERE end_s IS NOT NULL
-ORDER BY end_s DESC, is_critical DESC, app_id
-LIMIT 3
+WHERE from_last <= 3
+ORDER BY key_no, from_last

@@ -1,45 +1,35 @@
--- One row per trajectory: the published table. Its phases, before_start among them, add up to end_s.
+-- One row per trajectory, in order: the published table. Its phases, before_start among them, add up to end_s.
 -- One that has no timed request has no times.
+-- Reads: requests, outcomes, chains, span
 WITH sizes AS (
     SELECT
-        app_id,
+        key_no, app_id,
         min(prompt_group) AS prompt_group,
         count(*) AS steps,
         CAST(sum(prompt_len) AS BIGINT) AS prompt_tokens,
         CAST(sum(output_len) AS BIGINT) AS output_tokens
-    FROM measured
-    WHERE app_id IS NOT NULL AND is_surplus IS NOT true
-    GROUP BY app_id
+    FROM requests
+    WHERE is_surplus IS NOT true
+    GROUP BY key_no, app_id
 ),
 
-times AS (
-    SELECT
-        chain, start_us, end_us, route_us, queue_us, prefill_us, decode_us, llm_unsplit_us, env_us,
-        -- The tail is what ends after 90% of the trajectories, rounded up, have.
-        rank() OVER (ORDER BY end_us) > (9 * count(*) OVER () + 9) // 10 AS is_tail
-    FROM chains
+known AS (
+    SELECT *, key_of(app_id) AS chain FROM sizes FULL JOIN outcomes USING (key_no, app_id) WHERE app_id IS NOT NULL
 )
 
 SELECT
-    CAST($iteration AS BIGINT) AS iteration,
-    CAST($attempt AS BIGINT) AS attempt,
-    app_id, prompt_group, trajectory_id,
+    span.iteration, span.attempt, app_id, prompt_group, trajectory_id,
     seconds(start_us) AS start_s,
     seconds(end_us) AS end_s,
     seconds(end_us - start_us) AS duration_s,
     seconds(start_us) AS before_start_s,
-    seconds(route_us) AS route_s,
-    seconds(queue_us) AS queue_s,
-    seconds(prefill_us) AS prefill_s,
-    seconds(decode_us) AS decode_s,
-    seconds(llm_unsplit_us) AS llm_unsplit_s,
-    seconds(env_us) AS env_s,
+    seconds(COLUMNS('^(route|queue|prefill|decode|llm_unsplit|env)_us$')) AS "\1_s",
     seconds(end_us - start_us - route_us - queue_us - prefill_us - decode_us - llm_unsplit_us - env_us) AS other_s,
     coalesce(steps, 0) AS steps,
     prompt_tokens, output_tokens, terminal_reason, reward,
-    coalesce(app_id = CAST($critical_app_id AS VARCHAR), false) AS is_critical,
-    coalesce(is_tail, false) AS is_tail
-FROM sizes
-FULL JOIN outcomes USING (app_id)
-LEFT JOIN times ON chain = hash(app_id)
-ORDER BY app_id
+    coalesce(from_last = 1, false) AS is_critical,
+    coalesce(is_tail, false) AS is_tail,
+    -- The columns from here on are not published.
+    from_last, key_no
+FROM known JOIN span USING (key_no) LEFT JOIN chains USING (key_no, chain)
+ORDER BY key_no, app_id

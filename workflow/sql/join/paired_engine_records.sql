@@ -1,8 +1,6 @@
--- Put the engines' requests in place of their records, each under the identity of its agent request.
+-- One row per request that an engine served, as a record with the identity of its agent request.
 -- One that has none gets an `nth` of its own.
-DELETE FROM records WHERE kind = 'engine';
-
-INSERT INTO records BY NAME
+-- Reads: engine_requests, pairs, agent_sends
 SELECT
     engine.* EXCLUDE (app_id, step, match_key, engine_hash),
     'engine' AS kind,
@@ -10,10 +8,10 @@ SELECT
     CASE WHEN agent_row IS NULL THEN engine.app_id ELSE agent.app_id END AS app_id,
     CASE WHEN agent_row IS NULL THEN engine.step ELSE agent.step END AS step,
     agent.opaque_id,
-    coalesce(agent.nth, -1 - engine.rowid) AS nth,
-    1 AS send,
+    coalesce(agent.nth, -row_number() OVER (ORDER BY engine_hash, file)) AS nth,
+    CAST(1 AS BIGINT) AS send,
     NOT is_certain AS is_paired_by_time,
-    agent_row IS NULL AND engine.match_key IN (SELECT match_key FROM agent_sends) AS is_surplus
+    agent_row IS NULL AND coalesce(engine.match_key IN (SELECT match_key FROM agent_sends), false) AS is_surplus
 FROM engine_requests AS engine
 LEFT JOIN pairs ON engine_row = engine.rowid
 LEFT JOIN agent_sends AS agent ON agent.rowid = agent_row

@@ -1,14 +1,13 @@
--- One row per request, in its final order. Every per-request metric is defined here.
+-- One row per request of `joined`, in its order: the published table. Every per-request metric is defined here.
+-- Reads: joined
 WITH clocked AS (
     SELECT
-        joined.*,
-        coalesce(schedule_tick > prefill_done_tick, false) OR decode_resume_tick IS NOT NULL AS was_preempted,
-        -- Without a row of the CSV, its columns come from the other sources.
-        CASE WHEN is_in_csv THEN start_time ELSE route_tick END AS router_start,
-        CASE WHEN is_in_csv THEN end_time
+        *,
+        -- Without a row of the router's table, its columns come from the other sources.
+        CASE WHEN is_in_router_table THEN start_time ELSE route_tick END AS router_start,
+        CASE WHEN is_in_router_table THEN end_time
             WHEN route_tick IS NOT NULL THEN coalesce(router_end_tick, vllm_end_tick) END AS router_end
     FROM joined
-    ORDER BY app_id, step, coalesce(vllm_start_tick, route_tick, add_tick), request_hash
 ),
 
 durations AS (
@@ -20,24 +19,21 @@ durations AS (
         elapsed_s(add_tick, local_finish_tick) AS e2e_s,
         CASE WHEN output_len = 1 AND prefill_done_tick + finish_tick IS NOT NULL THEN 0
             ELSE elapsed_s(prefill_done_tick, local_finish_tick) END AS decode_s,
-        CASE WHEN is_in_csv THEN duration_seconds ELSE elapsed_s(router_start, router_end) END AS router_s
+        CASE WHEN is_in_router_table THEN duration_seconds ELSE elapsed_s(router_start, router_end) END AS router_s
     FROM clocked
 ),
 
 rates AS (
     SELECT
         *,
-        ratio(decode_s, output_len - 1) AS tpot_seconds,
-        tpot_seconds * 1000 AS tpot_ms,
-        CASE WHEN is_in_csv THEN duration_ms ELSE router_s * 1000 END AS router_ms
+        ratio(decode_s, output_len - 1) AS request_tpot_s,
+        request_tpot_s * 1000 AS tpot_ms,
+        CASE WHEN is_in_router_table THEN duration_ms ELSE router_s * 1000 END AS router_ms
     FROM durations
 )
 
 SELECT
-    CAST($iteration AS BIGINT) AS iteration,
-    CAST($attempt AS BIGINT) AS attempt,
-    app_id,
-    step,
+    iteration, attempt, app_id, step,
     coalesce(prompt_group, CASE WHEN regexp_matches(app_id, '^\d{1,7}-.') THEN split_part(app_id, '-', 1) END)
         AS prompt_group,
     request_id, address, engine, prefill_engine,
@@ -56,7 +52,7 @@ SELECT
     e2e_s * 1000 AS e2e_ms,
     elapsed_s(vllm_start_tick, vllm_end_tick) * 1000 AS llm_ms,
     elapsed_s(env_start_tick, env_end_tick) * 1000 AS env_ms,
-    tpot_seconds,
+    request_tpot_s AS tpot_seconds,
     CASE WHEN tpot_ms IS NULL THEN 'unknown' WHEN tpot_ms < 10 THEN 'excellent' WHEN tpot_ms < 50 THEN 'good'
         WHEN tpot_ms < 100 THEN 'fair' ELSE 'poor' END AS tpot_category,
     ratio(output_len, e2e_s) AS tokens_per_second,
@@ -68,12 +64,9 @@ SELECT
     router_end AS end_time,
     router_s AS duration_seconds,
     router_ms AS duration_ms,
-    CASE WHEN is_in_csv THEN router_status WHEN router_end IS NOT NULL THEN 'completed'
+    CASE WHEN is_in_router_table THEN router_status WHEN router_end IS NOT NULL THEN 'completed'
         WHEN router_start IS NOT NULL THEN 'incomplete' END AS router_status,
     base_address, start_timestamp, has_end_event, total_events,
     terminal_reason, tool, error, is_estimated, timing_source, clock_offset_s, original_request_key,
-    split_part(engine_file, '/', -1) AS file_source,
-    -- The columns from here on are not published.
-    row_number() OVER () - 1 AS request_no,
-    prefill_offset_s, was_preempted, decode_resume_tick, router_end_tick, app_order, agent_prompt_len, is_surplus
+    split_part(engine_file, '/', -1) AS file_source
 FROM rates

@@ -1,0 +1,38 @@
+"""Iterations that share their statements, to share the cost of planning them.
+
+Their rows are told apart by `key_no`, the iteration's place in its chunk. Nothing that is written for an
+iteration may depend on the rest of its chunk, since a later run may redo it alone.
+"""
+
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+
+def chunks(sizes: Mapping[str, int], limit: int) -> Iterator[list[str]]:
+    """The keys, in runs whose sizes add up to at most `limit`. A larger iteration goes alone."""
+    chunk: list[str] = []
+    for key, size in sizes.items():
+        if chunk and size + sum(sizes[each] for each in chunk) > limit:
+            yield chunk
+            chunk = []
+        chunk.append(key)
+    if chunk:
+        yield chunk
+
+
+def split(table: pa.Table, count: int) -> list[pa.Table]:
+    """The rows of each of `count` iterations, from a table in the order of `key_no`."""
+    bounds = table["key_no"].to_numpy().searchsorted(range(count + 1))
+    return [table.drop_columns("key_no")[start:stop] for start, stop in pairwise(bounds)]
+
+
+def beside(table: pa.Table, *others: pa.Table, **columns: object) -> pa.Table:
+    """The table with more columns for the same rows, which replace any of the same name. It copies nothing."""
+    return pa.table({name: each[name] for each in (table, *others) for name in each.column_names} | columns)
+
+
+def numbered(table: pa.Table, name: str = "row_no") -> pa.Table:
+    return beside(table, **{name: np.arange(len(table))})

@@ -1,0 +1,41 @@
+"""The two jobs that work on a shard of iterations, and the files that each writes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rollscope._base import layout, sql
+from rollscope._base.chunks import chunks
+from rollscope._emit.iteration import emit_iterations
+from rollscope._join.join import join
+from rollscope._measure.iteration import measure
+
+__all__ = ["emit_iterations", "emitted_files", "join_iterations", "joined_files"]
+
+_RECORDS_AT_ONCE = 170_000
+
+# Requests of no iteration are in the table, the CSV and the statistics, and have no trace or analysis.
+_JOINED = (layout.REQUESTS, layout.TALLY, layout.CHARTS)
+_MEASURED = (
+    *(layout.ENGINES, layout.TRAJECTORIES, layout.TIMELINE, layout.ENGINE_LOAD),
+    *(layout.METRICS, layout.CHAINS, layout.CHAIN_ENGINES),
+)
+
+
+def join_iterations(
+    iterations: Mapping[str, Mapping[str, Any]], placement: str, resources: sql.Resources
+) -> None:
+    """`iterations` gives each key's count of `records` and its `zone_shifts`."""
+    for keys in chunks({key: each["records"] for key, each in iterations.items()}, _RECORDS_AT_ONCE):
+        with sql.database(resources) as db:
+            measure(db, keys, join(db, {key: iterations[key] for key in keys}, placement))
+
+
+def joined_files(key: str) -> list[str]:
+    return [each.format(key=key) for each in (_JOINED if key == layout.UNPLACED else _JOINED + _MEASURED)]
+
+
+def emitted_files(key: str) -> list[str]:
+    return [
+        layout.CSV_PART.format(key=key),
+        *([] if key == layout.UNPLACED else [layout.TRACE.format(key=key)]),
+    ]

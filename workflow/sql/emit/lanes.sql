@@ -1,0 +1,5 @@
+-- One row per request, with the lane of its chain that it is drawn in: -1, or else one of its own.
+-- An overlap under a millisecond is rounding, and is trimmed. A longer one needs its own lane.
+-- Reads: drawn
+SELECT *, CASE WHEN trajectory_key IS NULL OR start_us < earlier_end_us - 1000 THEN request_no ELSE -1 END AS lane
+FROM drawn

@@ -1,0 +1,24 @@
+-- One row per iteration that has records: which of the rarer cases it has. Their SQL costs more than the
+-- whole of a usual join. Should two hashes collide, it only runs needlessly.
+-- Reads: records
+WITH sides AS (
+    SELECT
+        key_no,
+        kind = 'engine' AS is_engines,
+        count(*) > count(DISTINCT hash(app_id, step, opaque_id, kind, role, if(kind = 'engine', 0, precedence))) AS has_repeats,
+        count(role) > 0 AS has_roles,
+        count(match_key) > 0 AS has_own_ids,
+        bool_or(kind = 'totals') AS has_totals,
+        bool_or(kind = 'canceled') AS has_cancels
+    FROM records
+    GROUP BY key_no, is_engines
+)
+
+SELECT
+    key_no,
+    bool_or(NOT is_engines AND has_repeats) AS has_repeated_steps,
+    bool_or(is_engines) AND bool_or(has_repeats OR if(is_engines, has_roles, has_own_ids)) AS needs_pairing,
+    bool_or(has_totals) AS has_totals,
+    bool_or(has_cancels) AS has_cancels
+FROM sides
+GROUP BY key_no
