@@ -5,13 +5,12 @@ import os
 from pathlib import Path
 from unittest import mock
 
-from rollscope._base import layout, settings
+from rollscope._base import atomic, layout, settings
 from rollscope._base.sql import Resources
 from rollscope._catalog.catalog import Catalog, write_catalog
 from rollscope._convert.convert import convert
-from rollscope._emit.iteration import emit_iteration
-from rollscope._join.join import join, join_unplaced
 from rollscope._workflow import start
+from rollscope._workflow.iteration_jobs import emit_iterations, join_iterations
 from support.pipeline import Result
 
 
@@ -26,10 +25,8 @@ def run_jobs(run_dir, *, traces=False, **overrides):
             convert(batch, output, resources)
         write_catalog(run, converted, resources)
         catalog = Catalog.read(run.catalog)
-        for key in catalog.iteration_keys:
-            join(key, run.placement, run.settings, resources)
-            if traces:
-                emit_iteration(key, resources)
-        if layout.UNPLACED in catalog.keys:
-            join_unplaced(run.placement, resources)
+        stamps = {key: atomic.read_json(layout.STAMP.format(key=key)) for key in catalog.keys}
+        join_iterations(stamps, run.placement, resources)
+        if traces:
+            emit_iterations(catalog.keys, resources)
     return Result(0, "", Path(run.out_dir))

@@ -33,7 +33,7 @@ def convert(batch: Batch, output: str, resources: sql.Resources) -> None:
     parts: list[str] = []
     record_count = 0
     with (
-        sql.database(replace(resources, threads=1), has_few_rows=True) as db,
+        sql.database(replace(resources, threads=1)) as db,
         ThreadPoolExecutor(resources.threads) as pool,
     ):
         labelled = (_labelled(table, piece) for piece in batch.pieces for table in _read(piece, context))
