@@ -48,29 +48,6 @@ CREATE MACRO stable_avg(value) AS avg(value ORDER BY value);
 -- The standard error of a mean, as a share of it.
 CREATE MACRO relative_error(value) AS ratio(stddev_samp(value ORDER BY value), stable_avg(value) * sqrt(count(*)));
 
--- One row per subject and instant at which a span starts or ends, in that order, with the load until the next.
--- `spans` names a table of key_no, subject, from_us, to_us and any whole-number weights, which are summed.
-CREATE MACRO concurrency(spans) AS TABLE
-    WITH ends AS (
-        SELECT from_us AS at_us, 1 AS sign, * EXCLUDE (from_us, to_us) FROM query_table(spans)
-        UNION ALL
-        SELECT to_us, -1, * EXCLUDE (from_us, to_us) FROM query_table(spans)
-    ),
-
-    changes AS (
-        SELECT key_no, subject, at_us, CAST(sum(sign * COLUMNS(* EXCLUDE (key_no, subject, at_us, sign))) AS BIGINT)
-        FROM ends
-        GROUP BY ALL
-    )
-
-    -- Each subject ends with no load, so one running sum serves them all, in half the time of a partitioned one.
-    SELECT
-        key_no, subject, at_us,
-        lead(at_us) OVER so_far AS until_us,
-        CAST(sum(COLUMNS(* EXCLUDE (key_no, subject, at_us))) OVER so_far AS BIGINT)
-    FROM changes
-    WINDOW so_far AS (ORDER BY key_no, subject, at_us ROWS UNBOUNDED PRECEDING);
-
 -- A pooled difference in standard errors, for differences that each have a weight and a request's noise.
 CREATE MACRO pooled_z(difference, weight, noise) AS
     sum(weight * difference) / sqrt(sum(weight * noise * noise));

@@ -4,11 +4,14 @@ Their rows are told apart by `key_no`, the iteration's place in its chunk. Nothi
 iteration may depend on the rest of its chunk, since a later run may redo it alone.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 
 def chunks(sizes: Mapping[str, int], limit: int) -> Iterator[list[str]]:
@@ -36,3 +39,22 @@ def beside(table: pa.Table, *others: pa.Table, **columns: object) -> pa.Table:
 
 def numbered(table: pa.Table, name: str = "row_no") -> pa.Table:
     return beside(table, **{name: np.arange(len(table))})
+
+
+def group_numbers(columns: Sequence[pa.ChunkedArray]) -> NDArray[np.int64]:
+    """For each row, the place of its values among the distinct ones, in order and with NULL last."""
+    keys = [_places(column) for column in columns]
+    order = np.lexsort(keys[::-1])
+    is_new = np.zeros(len(order), bool)
+    for key in keys:
+        is_new[1:] |= np.diff(key[order]) != 0
+    numbers = np.empty(len(order), np.int64)
+    numbers[order] = is_new.cumsum()
+    return numbers
+
+
+def _places(values: pa.ChunkedArray) -> NDArray[Any]:
+    """In the smallest type that holds them, which sorts quickest."""
+    encoded = values.combine_chunks().dictionary_encode(null_encoding="encode")
+    places: NDArray[Any] = pc.rank(encoded.dictionary).to_numpy()
+    return places.astype(np.min_scalar_type(len(places))).take(encoded.indices.to_numpy())

@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rollscope._base import atomic, layout, parquet
-from rollscope._base.chunks import beside, numbered, split
+from rollscope._base.chunks import beside, group_numbers, numbered, split
 from rollscope._base.sql import Database, Row
-from rollscope._join.merge import group_numbers, merge
+from rollscope._join.merge import merge
 from rollscope._join.problems import describe_problems
 from rollscope._join.records import read_records
 

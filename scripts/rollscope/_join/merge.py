@@ -4,13 +4,13 @@ This is a GROUP BY with an arg_min or a max for every field. Here it takes a six
 SQL, since it only picks row numbers, and copies each value once.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+from rollscope._base.chunks import group_numbers
 
 _IDENTITY = ("key_no", "app_id", "step", "opaque_id", "nth")
 _AGENT_TICKS = ("vllm_start_tick", "vllm_end_tick", "env_start_tick", "env_end_tick")
@@ -87,25 +87,6 @@ def merge(records: pa.Table, candidates: pa.Table) -> pa.Table:
     return pa.table({name: pick(name, values) for name, values in columns.items() if name not in working})
 
 
-def group_numbers(columns: Sequence[pa.ChunkedArray]) -> NDArray[np.int64]:
-    """For each row, the place of its values among the distinct ones, in order and with NULL last."""
-    keys = [_places(column) for column in columns]
-    order = np.lexsort(keys[::-1])
-    is_new = np.zeros(len(order), bool)
-    for key in keys:
-        is_new[1:] |= np.diff(key[order]) != 0
-    numbers = np.empty(len(order), np.int64)
-    numbers[order] = is_new.cumsum()
-    return numbers
-
-
 def _sortable(values: pa.ChunkedArray) -> NDArray[Any]:
-    numbers: NDArray[Any] = _places(values) if values.type == pa.string() else values.to_numpy()
+    numbers: NDArray[Any] = group_numbers([values]) if values.type == pa.string() else values.to_numpy()
     return numbers
-
-
-def _places(values: pa.ChunkedArray) -> NDArray[Any]:
-    """In the smallest type that holds them, which sorts quickest."""
-    encoded = values.combine_chunks().dictionary_encode(null_encoding="encode")
-    places: NDArray[Any] = pc.rank(encoded.dictionary).to_numpy()
-    return places.astype(np.min_scalar_type(len(places))).take(encoded.indices.to_numpy())

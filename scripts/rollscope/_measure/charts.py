@@ -11,14 +11,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rollscope._base import atomic, layout
-from rollscope._base.chunks import beside, split
+from rollscope._base.chunks import split
 from rollscope._base.sql import Database, Row
+from rollscope._measure import concurrency
 
 BINS_PER_DECADE = 40
 SHORTEST_MS = 0.1  # shorter times count as this
 
 _TICKS = 1000  # that the duration is cut into: about a pixel each
 _LATENCIES = ("ttft_ms", "tpot_ms", "e2e_ms", "queue_ms", "llm_ms", "env_ms")
+_LEVELS = ("running", "queued")
 _CURVE_POINTS = 100
 _LOAD_POINTS = 1600  # shared among the engines
 _FEWEST_LOAD_BINS, _MOST_LOAD_BINS = 20, 160
@@ -43,7 +45,7 @@ def write_charts(
     unloaded = [
         key_no for key_no in range(count) if engines[key_no]["idle_share"].null_count == len(engines[key_no])
     ]
-    calls = split(db.arrow("measure/charts/calls", key_nos=unloaded), count)
+    calls = split(concurrency.load(db.arrow("measure/charts/call_spans", key_nos=unloaded), _LEVELS), count)
     spans = {row["key_no"]: row for row in db.table("span")}
     own = zip(keys, split(requests.select(["key_no", *_LATENCIES]), count), split(chains, count), strict=True)
     for key_no, (key, latencies, own_chains) in enumerate(own):
@@ -52,7 +54,7 @@ def write_charts(
             span = spans[key_no]
             duration_us = max(span["last_us"] - span["first_us"], 1)
             of_calls = key_no in unloaded
-            changes = calls[key_no] if of_calls else _changes(loads[key_no])
+            levels = (calls if of_calls else loads)[key_no]
             detail = {
                 "duration_s": duration_us / 1e6,
                 "ticks": _TICKS,
@@ -60,7 +62,7 @@ def write_charts(
                 "completion": _completion(own_chains["end_us"].to_numpy()[::-1] / 1e6, duration_us),
                 "slowest": _with_phases(tracks[key_no], phases[key_no], span["has_trajectories"]),
                 "slowest_from_s": tracks[key_no]["axis_from_us"][0].as_py() / 1e6,
-                "load": _load(engines[key_no].to_pylist(), changes, of_calls, span["first_us"], duration_us),
+                "load": _load(engines[key_no].to_pylist(), levels, of_calls, span["first_us"], duration_us),
                 "load_is_of_calls": of_calls,
             }
         packed = base64.b64encode(zlib.compress(msgspec.json.encode(detail))).decode()
@@ -103,23 +105,14 @@ def _with_phases(tracks: pa.Table, phases: pa.Table, of_trajectories: bool) -> l
     return rows
 
 
-def _changes(load: pa.Table) -> pa.Table:
-    """An engine's last row has no load, so the next engine's first row may be compared with it."""
-    return beside(
-        load, **{level: np.diff(load[level].to_numpy(), prepend=0) for level in ("running", "queued")}
-    )
-
-
-def _load(
-    engines: list[Row], changes: pa.Table, of_calls: bool, first_us: int, duration_us: int
-) -> list[Row]:
+def _load(engines: list[Row], levels: pa.Table, of_calls: bool, first_us: int, duration_us: int) -> list[Row]:
     """Each engine's mean load in equal bins of time, in tenths of a request."""
     bins = min(max(_LOAD_POINTS // max(len(engines), 1), _FEWEST_LOAD_BINS), _MOST_LOAD_BINS)
     keys = np.array([engine.pop("engine_key") for engine in engines], dtype=np.uint64)
     order = keys.argsort()
-    rows = order[keys[order].searchsorted(changes["engine_key"].to_numpy())]
+    rows = order[keys[order].searchsorted(levels["engine_key"].to_numpy())]
     # What changes after the iteration's end goes to one more bin, which is dropped.
-    positions = np.clip((changes["at_us"].to_numpy() - first_us) * (bins / duration_us), 0, bins)
+    positions = np.clip((levels["at_us"].to_numpy() - first_us) * (bins / duration_us), 0, bins)
     columns = positions.astype(int)
     cells, lateness = rows * (bins + 1) + columns, positions - columns
 
@@ -127,8 +120,9 @@ def _load(
         sums = np.bincount(cells, weights, minlength=len(engines) * (bins + 1))
         return sums.reshape(len(engines), bins + 1)[:, :bins]
 
-    for level in ("running", "queued"):
-        steps = changes[level].to_numpy()
+    for level in _LEVELS:
+        # An engine's last row has no load, so the next engine's first may be compared with it.
+        steps = np.diff(levels[level].to_numpy(), prepend=0)
         # A bin has all the changes so far, but for the part of it that passed before each of its own.
         means = by_cell(steps).cumsum(axis=1) - by_cell(steps * lateness)
         for engine, tenths in zip(engines, np.rint(10 * means).astype(int).tolist(), strict=True):

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from rollscope._base import layout, parquet
 from rollscope._base.chunks import beside, split
 from rollscope._base.sql import Database
+from rollscope._measure import concurrency
 from rollscope._measure.charts import write_charts
 from rollscope._measure.measures import write_measures
 
@@ -20,10 +21,8 @@ _CHAINS = (
 def measure(db: Database, keys: Sequence[str], requests: pa.Table) -> None:
     db.view("measure/intervals")
     db.create("measure/span")
-    load = db.keep("measure/engine_load")
-    db.create("measure/decode_speeds")
-    db.create("measure/queues")
-    engines = db.keep("measure/engines")
+    load = concurrency.load(db.arrow("measure/engine_spans"), ["running", "queued", "tokens_in_flight"])
+    engines = _engines(db, load)
     db.create("measure/phase_totals")
     workload = db.keep("measure/workload")
     chains = db.keep("measure/chains")
@@ -54,6 +53,19 @@ def measure(db: Database, keys: Sequence[str], requests: pa.Table) -> None:
             else:
                 write_measures(pattern.format(key=key), rows)
     write_charts(db, keys, requests, chains, load)
+
+
+def _engines(db: Database, load: pa.Table) -> pa.Table:
+    db.register("engine_load", load)
+    db.register(
+        "decode_spans", concurrency.with_integrals(db.arrow("measure/decode_spans"), ["batch", "context"])
+    )
+    db.create("measure/decode_speeds")
+    admitting = db.keep("measure/admitting")
+    as_one_engine = beside(admitting, engine_key=admitting["key_no"])
+    db.register("fleet_load", concurrency.load(as_one_engine, ["queued", "taken"]))
+    db.create("measure/queues")
+    return db.keep("measure/engines")
 
 
 def _published(table: pa.Table, first_private: str) -> pa.Table:

@@ -71,6 +71,7 @@ SELECT
     *,
     max(end_us) OVER earlier AS earlier_end_us,
     lag(prefill_key) OVER earlier != prefill_key AS changed_engine
-FROM (SELECT *, coalesce(trajectory_key, CAST(request_no AS UBIGINT)) AS chain FROM spans WHERE start_us IS NOT NULL)
+FROM (SELECT *, coalesce(trajectory_key, CAST(request_no AS UBIGINT)) AS chain FROM spans)
 WINDOW earlier AS (PARTITION BY key_no, chain ORDER BY start_us, request_no ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+QUALIFY start_us IS NOT NULL
 ORDER BY key_no, request_no
