@@ -65,8 +65,7 @@ METRICS = f"{ITERATION_WORK}/metrics.arrows"
 CHAINS = f"{ITERATION_WORK}/chains.arrows"
 CHAIN_ENGINES = f"{ITERATION_WORK}/chain_engines.arrows"
 CHARTS = f"{ITERATION_WORK}/charts.json"
-FACTS = f"{ITERATION_WORK}/facts.json"
-TALLY = FACTS
+TALLY = f"{ITERATION_WORK}/tally.json"
 CSV_PART = f"{ITERATION_WORK}/enhanced.csv"
 
 

@@ -1,1 +1,0 @@
-SELECT max(end_us) AS duration_us FROM chains
