@@ -1,9 +1,12 @@
 """The diagnose job. The rules are in workflow/sql/diagnose; this runs them and shapes their rows."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
+import msgspec
 import pyarrow as pa
 
 from rollscope._base import atomic, layout, pipeline_files, sql
@@ -12,9 +15,17 @@ from rollscope._diagnose import shards
 
 MarkedTimes = Mapping[str, Mapping[str, float]]
 
-_VERDICTS = ("diagnose/engine_verdicts", "diagnose/fleets", "diagnose/capped_iterations")
-# summary.json nests the columns `<prefix>_<name>_s` of the table `iterations`.
-_NESTED = {"critical_path_s": "critical_", "phases_s": "mean_", "what_if_s": "what_if_"}
+# In this order, since each may read those before it.
+_VERDICTS = (
+    "diagnose/engine_verdicts",
+    "diagnose/fleets",
+    "diagnose/engine_delays",
+    "diagnose/capped_iterations",
+)
+# The columns of the table `iterations` that summary.json nests.
+_NESTED = {"critical_path_s": "critical_(.+)_s", "phases_s": "mean_(.+)_s", "what_if_s": "what_if_(.+)_s"}
+# Ticks have microseconds, and further digits are noise.
+_read_rounded = msgspec.json.Decoder(float_hook=lambda digits: round(float(digits), 6) + 0.0).decode
 
 
 def settings_used() -> list[str]:
@@ -60,10 +71,12 @@ def diagnose(db: Database, marked_times: MarkedTimes, settings: Mapping[str, Any
     ]
     if db.rows("diagnose/is_unnumbered")[0]["is_unnumbered"]:
         findings = [finding | {"cost_s": None} for finding in findings]
-    iterations = zip(db.table("iterations"), db.rows("diagnose/details"), strict=True)
     return {
-        "iterations": [_rounded(_nested(row) | details) for row, details in iterations],
-        "findings": _costliest_first(_rounded(findings)),
+        "iterations": [
+            _nested(_read_rounded(row["figures"])) | _read_rounded(row["lists"])
+            for row in db.rows("diagnose/details")
+        ],
+        "findings": _costliest_first(_read_rounded(msgspec.json.encode(findings))),
         "missing": [{"kind": row["kind"], **_covered(row["keys"])} for row in db.rows("diagnose/missing")],
     }
 
@@ -92,17 +105,16 @@ def _costliest_first(findings: list[Row]) -> list[Row]:
     return findings
 
 
-def _nested(row: Row) -> Row:
-    seconds = [column for column in row if column.endswith("_s")]
-    for name, prefix in _NESTED.items():
-        row[name] = {each[len(prefix) : -2]: row.pop(each) for each in seconds if each.startswith(prefix)}
-    return row if row["critical_app_id"] is not None else row | {"critical_path_s": None, "phases_s": None}
+def _nested(figures: Row) -> Row:
+    for name, columns in _columns_to_nest(tuple(figures)).items():
+        figures[name] = {field: figures.pop(column) for field, column in columns.items()}
+    has_trajectories = figures["critical_app_id"] is not None
+    return figures if has_trajectories else figures | {"critical_path_s": None, "phases_s": None}
 
 
-def _rounded(value: Any) -> Any:
-    """Ticks have microseconds, and further digits are noise."""
-    if isinstance(value, dict):
-        return {name: _rounded(each) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_rounded(each) for each in value]
-    return round(value, 6) + 0.0 if isinstance(value, float) else value
+@cache
+def _columns_to_nest(columns: tuple[str, ...]) -> dict[str, dict[str, str]]:
+    return {
+        name: {match[1]: column for column in columns if (match := re.fullmatch(pattern, column))}
+        for name, pattern in _NESTED.items()
+    }

@@ -9,29 +9,46 @@ import pyarrow.parquet as pq
 from rollscope._base import atomic, layout, sql
 from rollscope._diagnose import statistics
 
-TABLES = {"iteration_metrics": layout.METRICS, "chains": layout.CHAINS, "chain_engines": layout.CHAIN_ENGINES}
-FILES = (*(f"{name}.parquet" for name in TABLES), statistics.SUMS, statistics.SORTED_VALUES)
-
-_REPETITIVE = ["iteration", "attempt", "engine_key", "prefill_key"]
+# Arrow's own format opens far quicker than Parquet with so many columns. The long tables are streamed.
+_METRICS = "iteration_metrics.arrows"
+_LONG_TABLES = {"chains.parquet": layout.CHAINS, "chain_engines.parquet": layout.CHAIN_ENGINES}
+FILES = (_METRICS, *_LONG_TABLES, statistics.SUMS, statistics.SORTED_VALUES)
 
 
 def gather(keys: Sequence[str], folder: str, resources: sql.Resources) -> None:
-    """Write FILES into `folder`. The tables' files are empty if the shard has only unplaced requests."""
-    iterations = sorted(set(keys) - {layout.UNPLACED}, key=layout.numbers_of)
-    for name, pattern in TABLES.items():
-        parts = [
-            pa.ipc.open_stream(Path(pattern.format(key=key)).read_bytes()).read_all() for key in iterations
-        ]
-        with atomic.replacing(Path(folder, f"{name}.parquet")) as partial:
-            partial.touch()
-            if parts:
-                pq.write_table(
-                    pa.concat_tables(parts), partial, compression="none", use_dictionary=_REPETITIVE
-                )
+    """Write FILES into `folder`."""
     statistics.summarise_shard(sorted(keys), folder, resources)
+    iterations = sorted(set(keys) - {layout.UNPLACED}, key=layout.numbers_of)
+    if not iterations:
+        for name in (_METRICS, *_LONG_TABLES):
+            atomic.write_text(Path(folder, name), "")
+        return
+    metrics = _keyed(layout.METRICS, iterations)
+    with atomic.replacing(Path(folder, _METRICS)) as path, pa.ipc.new_stream(path, metrics.schema) as stream:
+        stream.write_table(metrics)
+    for name, pattern in _LONG_TABLES.items():
+        table = _keyed(pattern, iterations).drop_columns(["iteration", "attempt"])
+        with atomic.replacing(Path(folder, name)) as path:
+            pq.write_table(
+                table, path, compression="none", use_dictionary=["key", "engine_key", "prefill_key"]
+            )
 
 
 def attach_tables(db: sql.Database, folders: Sequence[str]) -> None:
-    for name in TABLES:
-        paths = (Path(folder, f"{name}.parquet") for folder in folders)
-        db.attach(name, [path for path in paths if path.stat().st_size])
+    """Give `db` the run's `iteration_metrics`, `chains` and `chain_engines`."""
+    folders = [folder for folder in folders if Path(folder, _METRICS).stat().st_size]
+    metrics = pa.concat_tables(_read(Path(folder, _METRICS)) for folder in folders)
+    db.register("iteration_metrics", metrics.combine_chunks())
+    for name in _LONG_TABLES:
+        db.attach(Path(name).stem, [Path(folder, name) for folder in folders])
+
+
+def _keyed(pattern: str, keys: Sequence[str]) -> pa.Table:
+    tables = {key: _read(Path(pattern.format(key=key))) for key in keys}
+    return pa.concat_tables(
+        table.append_column("key", pa.repeat(key, len(table))) for key, table in tables.items()
+    ).combine_chunks()
+
+
+def _read(path: Path) -> pa.Table:
+    return pa.ipc.open_stream(path.read_bytes()).read_all()

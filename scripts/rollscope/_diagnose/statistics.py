@@ -67,7 +67,7 @@ def _distribution(by_folder: dict[str, Row]) -> Row:
         part["count"] * (part["variance"] + (part["mean"] - mean) ** 2) for part in parts.values()
     )
     arrays = [
-        np.asarray(np.memmap(Path(folder, SORTED_VALUES), np.float64, "r", part["offset"], part["count"]))
+        np.asarray(np.memmap(f"{folder}/{SORTED_VALUES}", np.float64, "r", part["offset"], part["count"]))
         for folder, part in parts.items()
     ]
     moments = {"count": count, "mean": mean, "std": math.sqrt(squares / (count - 1)) if count > 1 else None}

@@ -1,13 +1,16 @@
--- One row per iteration, in the order of the table `iterations`: the lists that summary.json adds to it.
--- Reads: rollouts
+-- One row per iteration: its row of the table `iterations`, and the lists that summary.json adds to it.
+-- Reads: iterations, rollouts
+-- As JSON, which reaches Python much sooner than nested values do.
 SELECT
-    completion_s,
-    coalesce(terminal_reasons, MAP {}) AS terminal_reasons,
-    [
-        {app_id: t.app_id, end_s: t.end_s, steps: t.steps, output_tokens: t.output_tokens}
-        FOR t IN slowest
-    ] AS slowest_trajectories,
-    coalesce(slowest_groups, []) AS slowest_groups,
-    tools[:3] AS slowest_tools
-FROM rollouts
+    to_json(iterations) AS figures,
+    to_json({
+        completion_s: completion_s,
+        terminal_reasons: coalesce(terminal_reasons, MAP {}),
+        slowest_trajectories: [
+            {app_id: t.app_id, end_s: t.end_s, steps: t.steps, output_tokens: t.output_tokens} FOR t IN slowest
+        ],
+        slowest_groups: coalesce(slowest_groups, []),
+        slowest_tools: tools[:3]
+    }) AS lists
+FROM iterations JOIN rollouts USING (iteration, attempt)
 ORDER BY iteration, attempt

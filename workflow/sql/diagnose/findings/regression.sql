@@ -68,22 +68,23 @@ stretches AS (
     SELECT
         signal, points, all_levels, noise,
         n AS earlier, level_so_far AS earlier_levels, whole_so_far AS earlier_whole,
-        unnest(list_append(range(n + 3, least(n + 31, points - 1)), points)) AS last
+        list_append(range(n + 3, least(n + 31, points - 1)), points) AS lasts,
+        sum(len(lasts)) OVER (PARTITION BY signal) AS tried
     FROM points JOIN series USING (signal)
     WHERE n BETWEEN 2 AND points - 2
 ),
 
 scored AS (
     SELECT
-        signal, earlier, last, points,
+        signal, earlier, last, points, tried,
         last - earlier AS length,
         level_so_far - earlier_levels AS levels,
         levels / length - earlier_levels / earlier AS rise,
         rise / (noise * sqrt(1 / length + 1 / earlier)) AS rise_z,
         (whole_so_far - earlier_whole) / length - earlier_whole / earlier AS whole_rise,
-        (levels / length - (all_levels - levels) / (points - length)) / sqrt(1 / length + 1 / (points - length)) AS contrast,
-        count(*) OVER (PARTITION BY signal) AS tried
-    FROM stretches JOIN (SELECT signal, n AS last, level_so_far, whole_so_far FROM points) USING (signal, last)
+        (levels / length - (all_levels - levels) / (points - length)) / sqrt(1 / length + 1 / (points - length)) AS contrast
+    FROM (SELECT * EXCLUDE (lasts), unnest(lasts) AS last FROM stretches)
+    JOIN (SELECT signal, n AS last, level_so_far, whole_so_far FROM points) USING (signal, last)
 ),
 
 -- The more stretches were tried, the further the best may stand out by chance.
