@@ -14,7 +14,7 @@ rule gather:
     input:
         catalog=run.catalog,
         requests=per_iteration(layout.REQUESTS, unplaced=True),
-        tables=per_iteration(layout.ENGINES, *shards.TABLES.values()),
+        tables=per_iteration(layout.ENGINES, layout.METRICS, layout.CHAINS, layout.CHAIN_ENGINES),
     output:
         SHARD_FILES,
     resources:
