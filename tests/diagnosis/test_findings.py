@@ -179,3 +179,9 @@ def test_an_unfinished_last_iteration_is_no_long_tail():
     steps += [step(f"t{n}", iteration=2, decode=1 if n else 10) for n in range(5)]
     found = diagnose_steps(steps)
     assert (found.findings, found.gaps["end_of_iteration"]) == ([], ["2"])
+
+
+def test_findings_of_equal_cost_keep_their_order():
+    steps = [step(f"t{n}", queue=4, decode=1, env=4) for n in range(2)]
+    findings = diagnose_steps(steps).findings
+    assert [(each["kind"], each["cost_s"]) for each in findings] == [("queue_bound", 4), ("env_bound", 4)]

@@ -1,4 +1,4 @@
-"""Distributions and totals over every request. Each shard is summarised once, and the summaries are combined."""
+"""Distributions and totals over every request. They are combined from a summary of each shard."""
 
 import math
 from collections import Counter, defaultdict
@@ -21,10 +21,8 @@ _PERCENTILES = {"min": 0, "max": 1, "p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 
 def summarise_shard(keys: Sequence[str], folder: str, resources: sql.Resources) -> None:
     with sql.database(replace(resources, threads=1)) as db:
         db.attach("requests", [layout.REQUESTS.format(key=key) for key in keys])
-        sums = db.rows("statistics/totals")[0] | {
-            "engines": db.rows("statistics/engine_speeds"),
-            "metrics": {},
-        }
+        sums = db.rows("statistics/totals")[0]
+        sums |= {"engines": db.rows("statistics/engine_speeds"), "metrics": {}}
         if engines := [layout.ENGINES.format(key=key) for key in keys if key != layout.UNPLACED]:
             db.attach("engines", engines)
             sums["engines"] += db.rows("statistics/engine_loads")

@@ -55,4 +55,3 @@ judged AS (
 -- Requests pile up before a slow engine however fairly they are dealt.
 SELECT *, (is_crowded OR queued_beside_room AND NOT is_slow) IS true AS is_overloaded
 FROM judged
-ORDER BY position, address

@@ -1,0 +1,281 @@
+"""Each finding's SQL alone: it fires at its threshold, with its evidence and cost, and not just below."""
+
+import pytest
+from pytest import approx
+
+from support.sql_rows import iterations, no_rows, rows_of, savings
+
+
+def found(kind, **tables):
+    rows = rows_of(f"diagnose/findings/{kind}", **tables)
+    return sorted(({name: row[name] for name in row if name != "tie_break"} for row in rows), key=str)
+
+
+def engine(address, key="1", **figures):
+    return {"key": key, "position": int(key), "address": address, **figures}
+
+
+def test_slow_engines_share_the_saving_by_their_excess_time():
+    common = {"is_slow": True, "comparison_weight": 4.0, "compared_requests": 8, "request_s": 100.0}
+    engines = [
+        engine("a", **common, slowdown=2.0, compared_tpot_ms=20.0),
+        engine("b", **common, slowdown=4.0, compared_tpot_ms=40.0),
+        engine("c", **common | {"is_slow": False}, slowdown=3.0, compared_tpot_ms=30.0),
+    ]
+    a, b = found("slow_engine", engine_verdicts=engines, savings=savings(1, no_slow_engine=10.0))
+    assert a == {
+        "subject": "a",
+        "keys": ["1"],
+        "cost_s": approx(4),
+        "slowdown": approx(2),
+        "tpot_ms": approx(20),
+        "peer_tpot_ms": approx(10),
+        "compared_requests": 8,
+    }
+    assert (b["subject"], b["cost_s"]) == ("b", approx(6))
+
+
+def test_overloaded_engines_share_the_saving_by_their_load():
+    common = {"requests": 60, "peer_requests": 20.0, "peer_request_s": 50.0, "peer_queued_s": 1.0}
+    common |= {"queued_request_s": 40.0, "queued_beside_room_share": 0.5}
+    engines = [
+        engine("a", **common, is_overloaded=True, request_s=300.0),
+        engine("b", **common, is_overloaded=True, request_s=100.0),
+        engine("c", **common, is_overloaded=False, request_s=100.0),
+    ]
+    a, b = found("load_imbalance", engine_verdicts=engines, savings=savings(1, no_imbalance=8.0))
+    assert a == {
+        "subject": "a",
+        "keys": ["1"],
+        "cost_s": 6,
+        "requests": 60,
+        "peer_requests": 20,
+        "in_flight_ratio": 6,
+        "queued_s": 40,
+        "peer_queued_s": 1,
+        "queued_beside_room_s": 20,
+    }
+    assert (b["subject"], b["cost_s"]) == ("b", 2)
+
+
+def test_queue_bound():
+    engines = [
+        engine("a", running_when_queued=8, queued_request_s=10.0, peak_queued=3),
+        engine("b", running_when_queued=4, queued_request_s=5.0, peak_queued=6),
+        engine("b", "2", running_when_queued=2, queued_request_s=14.9, peak_queued=9),
+    ]
+    fleets = [
+        {"key": key, "queued_for_capacity_s": queued_s, "request_s": 100.0, "no_queue_floor_s": 25.0}
+        for key, queued_s in [("1", 15.0), ("2", 14.9)]
+    ]
+    assert found(
+        "queue_bound",
+        engine_verdicts=engines,
+        fleets=fleets,
+        rollouts=iterations({}, {}, duration_s=30.0),
+        savings=[row | {"what_if_s": {"no_queue": 20.0}} for row in savings(2, enough_capacity=7.0)],
+    ) == [
+        {
+            "subject": None,
+            "keys": ["1"],
+            "cost_s": 7,
+            "queued_share": 0.15,
+            "running": 8,
+            "peak_queued": 6,
+            "duration_s": 30,
+            "no_queue_s": 20,
+            "no_queue_floor_s": 25,
+        }
+    ]
+
+
+@pytest.mark.parametrize(("web_s", "subject"), [(20.0, "web"), (19.9, None)])
+def test_env_bound_by_the_mean_or_the_critical_trajectory(web_s, subject):
+    tools = [
+        {"tool": "web", "calls": 5, "total_s": web_s, "longest_s": 9.0},
+        {"tool": "grep", "calls": 5, "total_s": 10.0, "longest_s": 3.0},
+    ]
+    rollouts = iterations(
+        {"mean_env_s": 4.0, "slowest": [{"env_s": 2.0}]},
+        {"mean_env_s": 1.0, "slowest": [{"env_s": 8.0}]},
+        {"mean_env_s": 3.99, "slowest": [{"env_s": 7.99}]},
+        mean_trajectory_s=10.0,
+        duration_s=20.0,
+        env_p95_s=3.0,
+        tools=tools,
+    )
+    (finding,) = found("env_bound", rollouts=rollouts, savings=savings(3, no_env=5.0, env_capped_at_p95=1.0))
+    assert [(tool["tool"], tool["calls"], tool["mean_s"]) for tool in finding.pop("tools")] == [
+        ("web", 10, web_s / 5),
+        ("grep", 10, 2),
+    ]
+    assert finding == {
+        "subject": subject,
+        "keys": ["1", "2"],
+        "cost_s": 10,
+        "env_share": 0.25,
+        "critical_env_share": 0.25,
+        "env_p95_s": 3,
+        "saved_by_cap_s": 2,
+    }
+
+
+def test_router_wait():
+    common = {"mean_trajectory_s": 10.0, "timed_trajectories": 4, "routed_requests": 8, "router_wait_s": 2.0}
+    rollouts = iterations({"mean_route_s": 0.99}, {"mean_route_s": 1.0}, **common)
+    assert found("router_wait", rollouts=rollouts, savings=savings(2, no_router_wait=3.0)) == [
+        {
+            "subject": None,
+            "keys": ["2"],
+            "cost_s": 3,
+            "route_share": 0.1,
+            "per_request_s": 0.5,
+            "before_choice_s": 0.25,
+        }
+    ]
+    assert not found("router_wait", rollouts=rollouts[:1], savings=savings(1, no_router_wait=3.0))
+
+
+@pytest.mark.parametrize(
+    ("on_a", "on_b", "requests", "subjects"),
+    [(8, 2, 1000, ["a"]), (7, 3, 1000, [None]), (8, 1, 1000, []), (2, 0, 5, [None]), (1, 0, 5, [])],
+)
+def test_preemption(on_a, on_b, requests, subjects):
+    engines = [
+        engine(name, preemptions=count, requests=requests) for name, count in [("a", on_a), ("b", on_b)]
+    ]
+    assert found("preemption", engine_verdicts=engines, savings=savings(1, no_preemption=4.0)) == [
+        {"subject": subject, "keys": ["1"], "cost_s": 4, "preempted": on_a + on_b, "requests": 2 * requests}
+        for subject in subjects
+    ]
+
+
+def test_cache_miss_on_switch():
+    rollouts = iterations(
+        {},
+        {"switch_prefill_ratio": 1.49},
+        {"stays": 4},
+        {"mean_trajectory_s": 10.1},
+        switches=5,
+        stays=5,
+        switch_prefill_ratio=1.5,
+        switch_prefill_ms=600.0,
+        stay_prefill_ms=400.0,
+        mean_trajectory_s=10.0,
+        timed_trajectories=10,
+    )
+    assert found("cache_miss_on_switch", rollouts=rollouts, savings=savings(4, no_cache_miss=2.0)) == [
+        {
+            "subject": None,
+            "keys": ["1"],
+            "cost_s": 2,
+            "switches": 5,
+            "stays": 5,
+            "switch_prefill_ms": 600,
+            "stay_prefill_ms": 400,
+        }
+    ]
+
+
+def test_length_cap():
+    rollouts = iterations(
+        {},
+        {"sized_replies": 401},
+        {"nearly_longest_replies": 3},
+        {"longest_reply": 15, "nearly_longest_replies": 0},
+        {"mean_shorter_reply": None},
+        longest_reply=100,
+        longest_replies=4,
+        nearly_longest_replies=2,
+        sized_replies=400,
+        longest_replies_s=50.0,
+        mean_shorter_reply=30.0,
+    )
+    capped = rows_of("diagnose/capped_iterations", rollouts=rollouts)
+    assert found("length_cap", capped_iterations=capped, savings=savings(5, no_length_cap=6.0)) == [
+        {
+            "subject": "100",
+            "keys": ["1"],
+            "cost_s": 6,
+            "tokens": 100,
+            "capped_replies": 4,
+            "replies": 400,
+            "capped_s": 50,
+            "other_reply_tokens": 30,
+        }
+    ]
+
+
+@pytest.mark.parametrize(
+    ("capped", "slow_engine_s", "explained_s"),
+    [(no_rows(key="1"), 3.0, 3), ([{"key": "1"}], 3.0, 7), (no_rows(key="1"), 12.0, 10)],
+)
+def test_long_tail_leaves_out_what_another_finding_explains(capped, slow_engine_s, explained_s):
+    rollouts = iterations(
+        {},
+        {"waiting_share": 0.49},
+        {"timed_trajectories": 3},
+        {"seems_unfinished": True},
+        {"is_staggered": True},
+        waiting_share=0.5,
+        tail_share=0.25,
+        duration_s=40.0,
+        timed_trajectories=4,
+        timed_output_tokens=400,
+        seems_unfinished=False,
+        is_staggered=False,
+        slowest=[{"app_id": "t", "output_tokens": 300, "env_s": 4.0}],
+    )
+    saved = savings(
+        5, first_90_percent=10.0, no_slow_engine=slow_engine_s, no_imbalance=2.0, no_length_cap=7.0
+    )
+    assert found("long_tail", capped_iterations=capped, rollouts=rollouts, savings=saved) == [
+        {
+            "subject": None,
+            "keys": ["1"],
+            "cost_s": 10 - explained_s,
+            "waiting_share": 0.5,
+            "tail_share": 0.25,
+            "explained_s": explained_s,
+            "critical_tokens_ratio": 3,
+            "critical_env_share": 0.1,
+            "worst_key": "1",
+            "worst_app_id": "t",
+        }
+    ]
+
+
+def regressions(*differences):
+    counts = ("timed_requests", "decode_timed_requests", "queue_timed_requests", "sized_replies")
+    steady = dict.fromkeys((*counts, "timed_trajectories", "tool_calls", "routed_requests"), 4)
+    steady |= {f"mean_{phase}_s": 0.0 for phase in ("prefill", "llm_unsplit", "env", "route", "other")}
+    steady |= dict.fromkeys(("reply_length_error", "steps_error", "env_error"), 0.01)
+    steady |= {"mean_decode_s": 10.0, "mean_queue_s": 1.0, "timed_output_tokens": 400}
+    rollouts = iterations(*differences, **steady, seems_unfinished=False)
+    for row in rollouts:
+        row["duration_s"] = row["mean_trajectory_s"] = row["mean_decode_s"] + row["mean_queue_s"]
+    return found("regression", rollouts=rollouts)
+
+
+def test_regression():
+    assert regressions(*[{}] * 3, *[{"mean_decode_s": 12.6}] * 3) == [
+        {
+            "subject": "decode",
+            "keys": ["4", "5", "6"],
+            "cost_s": approx(3 * 2.6),
+            "from_key": "4",
+            "is_ongoing": True,
+            "only_longer_outputs": False,
+            "before": approx(0.1),
+            "after": approx(0.126),
+            "duration_before_s": 11,
+            "duration_after_s": approx(13.6),
+        }
+    ]
+    assert not regressions(*[{}] * 3, *[{"mean_decode_s": 12.4}] * 3)
+
+
+@pytest.mark.parametrize(("decode_s", "subject"), [(10.0, "queue"), (20.0, "decode")])
+def test_a_longer_queue_is_a_regression_unless_slower_work_explains_it(decode_s, subject):
+    later = {"mean_queue_s": 9.0, "mean_decode_s": decode_s}
+    assert [finding["subject"] for finding in regressions(*[{}] * 3, *[later] * 3)] == [subject]

@@ -1,0 +1,136 @@
+"""The what-ifs' SQL alone: chains and verdicts in, durations out."""
+
+import re
+
+import pytest
+
+from rollscope._base import pipeline_files
+from support.sql_rows import iterations, no_rows, rows_of
+
+DELAYS = ("route", "queue", "env", "env_over_p95", "cache_miss", "length_cap", "preemption")
+COUNTS = ("queue_timed_requests", "decode_timed_requests", "tool_calls", "routed_requests")
+LARGE_KEY = 2**62  # engines are known by a hash
+
+
+def chain(number, end_s, **delays_s):
+    delays = {f"{name}_us": delays_s.get(name, 0) * 1e6 for name in DELAYS}
+    return {"key": "1", "chain": number, "end_us": end_s * 1_000_000, **delays}
+
+
+def stay(number, engine, *, prefilled_by=None, decode=0, queue=0):
+    times = {"decode_us": decode * 1e6, "queue_us": queue * 1e6, "llm_us": (decode + queue) * 1e6}
+    keys = {"engine_key": LARGE_KEY + engine, "prefill_key": LARGE_KEY + (prefilled_by or engine)}
+    return {"key": "1", "chain": number, **keys, **times}
+
+
+def verdict(engine, **figures):
+    healthy = {"is_slow": False, "seems_slow": False, "is_overloaded": False, "slowdown": 1.0}
+    healthy |= {"fleet_pace": 1.0, "queued_beside_room_share": 0.0}
+    return {"key": "1", "engine_key": LARGE_KEY + engine} | healthy | figures
+
+
+def slow(engine, **figures):
+    return verdict(engine, **{"is_slow": True, "seems_slow": True, "slowdown": 2.0} | figures)
+
+
+def durations(chains, stays=None, verdicts=None, **counts):
+    verdicts = verdicts or [verdict(1)]
+    delays = rows_of("diagnose/engine_delays", chain_engines=stays or [stay(1, 1)], engine_verdicts=verdicts)
+    rows = rows_of(
+        "diagnose/what_ifs/without_a_delay",
+        chains=chains,
+        engine_delays=delays or no_rows(key="1", chain=1, slow_us=0, imbalance_us=0, convicted_queue_us=0),
+        engine_verdicts=verdicts,
+        rollouts=iterations(counts, **dict.fromkeys(COUNTS, 1)),
+    )
+    assert {(row["key"], row["subject"], row["method"]) for row in rows} == {("1", None, "subtraction")}
+    return {row["change"]: row["duration_s"] for row in rows}
+
+
+def test_each_change_takes_its_own_delay_away():
+    delays = {name: seconds for seconds, name in enumerate(DELAYS, 1)}
+    assert durations([chain(1, 100, **delays)]) == {
+        "no_router_wait": 99,
+        "no_queue": 98,
+        "enough_capacity": 98,
+        "no_env": 97,
+        "env_capped_at_p95": 96,
+        "no_cache_miss": 95,
+        "no_length_cap": 94,
+        "no_preemption": 93,
+        "no_slow_engine": 100,
+        "no_imbalance": 100,
+    }
+
+
+def test_another_chain_may_become_the_last():
+    assert durations([chain(1, 100, env=60), chain(2, 70, env=5)])["no_env"] == 65
+
+
+@pytest.mark.parametrize(
+    ("count", "unknown"),
+    [
+        ("queue_timed_requests", {"no_queue", "enough_capacity"}),
+        ("decode_timed_requests", {"no_preemption", "no_slow_engine"}),
+        ("tool_calls", {"no_env", "env_capped_at_p95"}),
+        ("routed_requests", {"no_router_wait"}),
+    ],
+)
+def test_a_delay_that_the_input_does_not_show_has_no_estimate(count, unknown):
+    assert durations([chain(1, 10)]).keys() - durations([chain(1, 10)], **{count: 0}).keys() == unknown
+
+
+def test_engines_that_were_never_compared_give_no_estimate():
+    assert "no_slow_engine" not in durations([chain(1, 10)], verdicts=[verdict(1, slowdown=None)])
+
+
+@pytest.mark.parametrize(("is_convicted", "duration_s"), [(True, 15), (False, 30)])
+def test_a_suspect_is_sped_up_only_if_convicted(is_convicted, duration_s):
+    estimates = durations(
+        [chain(1, 20), chain(2, 30)],
+        [stay(1, 1, decode=20), stay(2, 2, decode=30)],
+        [slow(1), slow(2, is_slow=is_convicted)],
+    )
+    assert estimates["no_slow_engine"] == duration_s
+
+
+def test_a_chain_gains_on_each_slow_engine_that_it_met():
+    stays = [stay(1, engine, decode=8) for engine in (1, 2, 3)]
+    estimates = durations([chain(1, 24)], stays, [slow(1), slow(2, slowdown=4.0), verdict(3)])
+    assert estimates["no_slow_engine"] == 24 - 4 - 6
+
+
+@pytest.mark.parametrize(("judge", "decode_saved_s"), [(verdict, 15), (slow, 10)])
+def test_an_even_load_gives_the_fleet_s_pace_but_for_the_engine_s_own_slowness(judge, decode_saved_s):
+    overloaded = judge(1, is_overloaded=True, fleet_pace=0.25, queued_beside_room_share=0.5)
+    estimates = durations([chain(1, 30, queue=10)], [stay(1, 1, decode=20, queue=10)], [overloaded])
+    assert estimates["no_imbalance"] == 30 - 5 - decode_saved_s
+
+
+def test_a_queue_belongs_to_the_engine_that_prefills():
+    overloaded = verdict(2, is_overloaded=True, fleet_pace=0.25, queued_beside_room_share=0.5)
+    stays = [stay(1, 1, prefilled_by=2, decode=10, queue=6), stay(1, 1, decode=10, queue=4)]
+    estimates = durations([chain(1, 30, queue=10)], stays, [verdict(1), overloaded])
+    assert [estimates[name] for name in ("no_imbalance", "enough_capacity", "no_queue")] == [27, 26, 20]
+
+
+def test_savings_are_a_pivot_of_the_changes_to_the_whole_rollout():
+    rollouts = iterations({}, duration_s=10.0, first_90_percent_s=6.0)
+    (first_90,) = rows_of("diagnose/what_ifs/first_90_percent", rollouts=rollouts)
+    what_ifs = [first_90, first_90 | {"change": "unknown", "duration_s": None}, first_90 | {"subject": "e"}]
+    assert rows_of("diagnose/savings", rollouts=rollouts, what_ifs=what_ifs) == [
+        {
+            "key": "1",
+            "what_if_s": {"first_90_percent": 6, "unknown": None},
+            "saved_s": {"first_90_percent": 4, "unknown": None},
+        }
+    ]
+
+
+def test_every_change_that_is_looked_up_is_made():
+    """A misspelt name would read as unknown."""
+    folder = pipeline_files.SQL / "diagnose"
+    made = "".join(path.read_text() for path in folder.glob("what_ifs/*.sql"))
+    used = {name for path in folder.rglob("*.sql") for name in re.findall(r"_s\[('\w+')]", path.read_text())}
+    assert used
+    assert [name for name in used if name not in made] == []
