@@ -32,4 +32,12 @@ rule diagnose:
         **of_run(plan),
     run:
         marked_times = plan.catalog.marked_times
-        job(log, write_diagnosis, input.shards, marked_times, plan.settings, *output, granted(1, resources))
+        job(
+            log,
+            write_diagnosis,
+            input.shards,
+            marked_times,
+            plan.settings,
+            *output,
+            granted(1, resources),
+        )

@@ -1,9 +1,5 @@
 """request_statistics_enhanced.csv, written a part per iteration: formatting it whole is slow."""
 
-import shutil
-from collections.abc import Iterable
-from pathlib import Path
-
 import pyarrow as pa
 import pyarrow.csv
 
@@ -25,6 +21,7 @@ LEGACY_NAMES = {
     "decode_ms": "prefill_to_finish_ms",
     "e2e_ms": "total_execution_ms",
 }
+HEADER = ",".join(LEGACY_NAMES.get(name, name) for name in COLUMNS) + "\n"
 
 
 def write_part(key: str, requests: pa.Table) -> None:
@@ -38,14 +35,3 @@ def write_part(key: str, requests: pa.Table) -> None:
             )
         except pa.ArrowInvalid:  # a text needs quotes, and Arrow gives them to all or to none
             pyarrow.csv.write_csv(table, partial, pyarrow.csv.WriteOptions(include_header=False))
-
-
-def concatenate(parts: Iterable[str], output: str) -> None:
-    with atomic.replacing(output) as partial, partial.open("wb") as whole:
-        whole.write(",".join(LEGACY_NAMES.get(name, name) for name in COLUMNS).encode() + b"\n")
-        for path in parts:
-            with Path(path).open("rb") as part:
-                shutil.copyfileobj(part, whole, 1 << 20)
-
-
-HEADER = ",".join(LEGACY_NAMES.get(name, name) for name in _COLUMNS) + "\n"

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import chain
-from pathlib import Path
 
 import msgspec
 import pyarrow as pa
@@ -10,10 +9,7 @@ import pyarrow.compute as pc
 
 from rollscope._base import atomic, layout, parquet
 from rollscope._base.chunks import beside, numbered, split
-from rollscope._base.errors import RollscopeError
-from rollscope._base.settings import picked_ranges
 from rollscope._base.sql import Database
-from rollscope._catalog.catalog import Catalog
 
 OPEN, BETWEEN, CLOSE = b"[\n", b",\n", b"\n]\n"
 _PIDS_PER_ATTEMPT = 1_000_000

@@ -20,7 +20,10 @@ _STAGES: dict[str, tuple[str | None, list[Path]]] = {
     "emit": (
         "join",
         [
-            *(PACKAGE / "_emit" / f"{name}.py" for name in ("trace", "enhanced_csv", "cells", "whole_csv")),
+            *(
+                PACKAGE / "_emit" / f"{name}.py"
+                for name in ("iteration", "trace", "enhanced_csv", "cells", "whole_csv")
+            ),
             SQL / "emit",
         ],
     ),
