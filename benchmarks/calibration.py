@@ -2,7 +2,7 @@
 
     python benchmarks/calibration.py [faults] [healthy] [rough] [what_ifs] [--only PATTERN]
 
-It prints the tables of docs/diagnosis.md, and exits with 1 if any case is right in under 95% of the seeds.
+It prints the figures of docs/diagnosis.md, and exits with 1 if any case is right in under 95% of the seeds.
 """
 
 import argparse

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from processes import machine, measure, rollscope_run, size_mb
+from processes import machine, measure, median, rollscope_run, size_mb
 
 from rollscope._simulate import Layout, RunWriter, Scenario
 
@@ -31,7 +31,9 @@ def main() -> None:
             writer.land()
         (log,) = writer.files["log"]
         costs = {
-            "Python's loop over its lines": measure([sys.executable, "-c", _DECODE_LINES, log]),
+            "Python's loop over its lines": median(
+                lambda: measure([sys.executable, "-c", _DECODE_LINES, log]), 3
+            ),
             "to Parquet and iterations": rollscope_run(run_dir, Path(scratch, "read"), "--until", "catalog"),
             "to every output": rollscope_run(run_dir, out_dir),
         }
@@ -39,8 +41,11 @@ def main() -> None:
 
     iterations, requests = len(summary["iterations"]), summary["requests"]["total"]
     print(f"{megabytes:,.0f} MB, {iterations} iterations, {requests:,} requests")
+    loop_s = next(iter(costs.values())).wall_s
     for name, cost in costs.items():
-        print(f"  {name:<29} {cost}  {megabytes / cost.wall_s:5.0f} MB/s")
+        print(
+            f"  {name:<29} {cost}  {megabytes / cost.wall_s:5.0f} MB/s  {cost.wall_s / loop_s:4.1f} times the loop"
+        )
 
 
 if __name__ == "__main__":

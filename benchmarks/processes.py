@@ -7,9 +7,9 @@ import resource
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
@@ -51,6 +51,12 @@ def measure(command: Sequence[str | Path], directory: Path | None = None) -> Cos
     is_own_peak = usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     peak = max(sampled_peak, usage.ru_maxrss * 1024 if is_own_peak else 0)
     return Cost(wall_s, usage.ru_utime + usage.ru_stime, peak / _MB)
+
+
+def median(run: Callable[[], Cost], repeats: int) -> Cost:
+    """The times of the middle run, and the most memory of any."""
+    costs = sorted((run() for _ in range(repeats)), key=lambda cost: cost.wall_s)
+    return replace(costs[repeats // 2], peak_mb=max(cost.peak_mb for cost in costs))
 
 
 def rollscope_run(run_dir: Path, out_dir: Path, *arguments: str) -> Cost:

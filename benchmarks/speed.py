@@ -4,11 +4,12 @@ python benchmarks/speed.py LEGACY_DIR [--long]
 """
 
 import argparse
+import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from processes import Cost, machine, measure, rollscope_run, size_mb
+from processes import Cost, machine, measure, median, rollscope_run, size_mb
 
 from rollscope._simulate import LEGACY, RunWriter, Scenario
 
@@ -17,6 +18,7 @@ _CALL_ANALYSER = (
     "import sys; sys.path.insert(0, sys.argv[1]); from legacy_analyzer import VLLMPerformanceAnalyzer;"
     "VLLMPerformanceAnalyzer('.', 'request_statistics.csv').analyze(sys.argv[2])"
 )
+_REPEATS = 3
 
 
 def main() -> None:
@@ -33,15 +35,17 @@ def main() -> None:
         writer.land(options.iterations)
         print(f"\n{options.iterations:,} iterations, {size_mb(run_dir):,.0f} MB")
         legacy = _legacy(options.legacy_dir.resolve(), run_dir, Path(scratch))
-        whole, one_more = _rollscope(writer, run_dir, Path(scratch, "out"))
-        print(f"from scratch: {legacy.wall_s / whole.wall_s:.1f} times faster than the legacy scripts")
-        print(f"one more iteration: {legacy.wall_s / one_more.wall_s:.1f} times faster than they are")
+        whole, one_more = _rollscope(writer, run_dir, Path(scratch, "out"), _REPEATS)
+        print(f"from scratch: {legacy.wall_s / whole.wall_s:.1f} times as fast as the legacy scripts")
+        print(f"one more iteration: {legacy.wall_s / one_more.wall_s:.1f} times as fast as they are")
         if options.long:
-            writer.land(9 * options.iterations - 1)
+            writer.land(9 * options.iterations - _REPEATS)
             print(f"\n{10 * options.iterations:,} iterations, {size_mb(run_dir):,.0f} MB")
-            long_whole, long_one_more = _rollscope(writer, run_dir, Path(scratch, "long"))
+            long_whole, long_one_more = _rollscope(writer, run_dir, Path(scratch, "out"), 1)
             print(f"from scratch: {long_whole.wall_s / whole.wall_s:.1f} times the time of the short run")
-            print(f"one more iteration: {long_one_more.wall_s / long_whole.wall_s:.2f} of that")
+            print(
+                f"one more iteration: {long_one_more.wall_s / one_more.wall_s:.2f} times that of the short run"
+            )
 
 
 def _legacy(legacy_dir: Path, run_dir: Path, scratch: Path) -> Cost:
@@ -60,14 +64,19 @@ def _legacy(legacy_dir: Path, run_dir: Path, scratch: Path) -> Cost:
     return both
 
 
-def _rollscope(writer: RunWriter, run_dir: Path, out_dir: Path) -> tuple[Cost, Cost]:
-    whole = rollscope_run(run_dir, out_dir)
-    print(f"  from scratch           {whole}", flush=True)
+def _rollscope(writer: RunWriter, run_dir: Path, out_dir: Path, runs_from_scratch: int) -> tuple[Cost, Cost]:
+    def from_scratch() -> Cost:
+        shutil.rmtree(out_dir, ignore_errors=True)
+        return rollscope_run(run_dir, out_dir)
+
+    def one_more() -> Cost:
+        writer.land()
+        return rollscope_run(run_dir, out_dir)
+
+    print(f"  from scratch           {(whole := median(from_scratch, runs_from_scratch))}", flush=True)
     print(f"  nothing new            {rollscope_run(run_dir, out_dir)}", flush=True)
-    writer.land()
-    one_more = rollscope_run(run_dir, out_dir)
-    print(f"  one more iteration     {one_more}", flush=True)
-    return whole, one_more
+    print(f"  one more iteration     {(further := median(one_more, _REPEATS))}", flush=True)
+    return whole, further
 
 
 if __name__ == "__main__":

@@ -2,12 +2,14 @@
 
 import json
 import shutil
+import tarfile
 
 import pyarrow.parquet as pq
 import pytest
 
 import rollscope
 from support.components import ROOT
+from support.live_run import differences, from_scratch, published
 from support.pipeline import analyse, command
 
 STORED = ROOT / "tests" / "stored" / "format_1"
@@ -58,3 +60,20 @@ def test_stored_steps_are_analysed_without_loss(tmp_path):
     assert list(result.requests.vllm_start_tick) == [line["vllm_start_tick"] for line in lines]
     assert list(result.requests.tool) == ["search", "search"]
     assert list(result.table("trajectories").reward) == [1]
+
+
+def test_an_out_dir_of_the_first_release_is_brought_up_to_date_in_place(tmp_path):
+    with tarfile.open(STORED.parent / "analysed_by_0.1.0.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    for last_iteration in tmp_path.glob("logs/*/*/app_stats_iter_3_*"):
+        last_iteration.unlink()
+    out_dir, settings = tmp_path / "analysis", {"prompts": "*prompts*.jsonl"}
+    earlier = {path: path.stat().st_mtime_ns for path in out_dir.glob(".rollscope/**/*") if path.is_file()}
+    assert (out_dir / "traces" / "trajectory_trace_iter_3.json").exists()
+
+    analyse(tmp_path, **settings)
+
+    assert differences(published(out_dir), from_scratch(tmp_path, **settings)) == []
+    left = [path.name for path in earlier if path.exists() and path.stat().st_mtime_ns == earlier[path]]
+    assert left == ["lock"]
+    assert "Nothing to be done" in analyse(tmp_path, **settings).printed

@@ -91,11 +91,10 @@ class Plan:
 
     def _name(self, stage: str, number: int) -> str:
         if (stage, number) not in self._names:
-            # With a new name a job keeps what it can. Run again under its old one, it would count as forced.
-            dependency = {
-                "convert": lambda: None,
-                "join": lambda: self.run.code["diagnose"],  # which writes the shard's summary
-                "emit": lambda: self._name("join", number),
-            }[stage]()
-            self._names[stage, number] = self.shards(stage)[number].name(dependency)
+            basis = None
+            if stage == "join":
+                basis = self.run.code["diagnose"]  # which writes the shard's summary
+            elif stage == "emit":
+                basis = self._name("join", number)  # to run again under its old name would count as forced
+            self._names[stage, number] = self.shards(stage)[number].name(basis)
         return self._names[stage, number]

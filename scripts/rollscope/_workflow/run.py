@@ -60,7 +60,7 @@ class Run:
 
 
 def find_files(settings: Settings) -> tuple[dict[str, list[SourceFile]], list[SourceFile], list[Problem]]:
-    """The sources, the prompt files and the faults met. There must be some file, and none among the outputs."""
+    """Sources, prompt files and the faults met. There must be some file, and none among the outputs."""
     finder = Finder(settings)
     sources, prompts = finder.sources(), finder.prompts()
     files = [file for files in sources.values() for file in files]
@@ -68,7 +68,8 @@ def find_files(settings: Settings) -> tuple[dict[str, list[SourceFile]], list[So
         globs = [settings[name] or [] for name in settings if name.endswith("_glob")]
         names = [Path(each).name for some in globs for each in ([some] if isinstance(some, str) else some)]
         raise RollscopeError(
-            f"found nothing to read in {settings['run_dir']}. A run has {', '.join(names)}.{finder.first_fault()}"
+            f"found nothing to read in {settings['run_dir']}. "
+            f"A run has {', '.join(names)}.{finder.first_fault()}"
         )
     if inside := [file for file in files if file.path.startswith(settings["out_dir"] + os.sep)]:
         raise RollscopeError(

@@ -40,9 +40,9 @@ class Shard:
     number: int
     digests: dict[str, str]  # by member, of all that its files depend on
 
-    def name(self, *dependencies: object) -> str:
+    def name(self, basis: str | None) -> str:
         """Its receipt's name. The last part counts up when a file that the receipt lists has gone missing."""
-        stem = f"{self.number}-{digest(self.digests, dependencies)}"
+        stem = f"{self.number}-{digest(self.digests, basis)}"
         for path in self._receipts(stem):
             is_whole = all(done.has_files() for done in read_receipt(path).values())
             return path.stem if is_whole else f"{stem}-{int(path.stem.rpartition('-')[2]) + 1}"
