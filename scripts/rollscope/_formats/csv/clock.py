@@ -33,7 +33,8 @@ class Clock:
         for name in TIMES:
             ticks[name], walls[name] = self._cells.times(rows, name)
         is_assumed = np.zeros(len(rows), dtype=bool)
-        if (is_dated := ~np.isnan(list(walls.values())).all(axis=0)).any():
+        is_dated = ~np.isnan(np.fmax.reduce(list(walls.values())))
+        if is_dated.any():
             offsets = self._shown_offsets(walls["start_time"], ticks["start_timestamp"], is_dated)
             is_assumed = is_dated & np.isnan(offsets)
             for name, wall in walls.items():

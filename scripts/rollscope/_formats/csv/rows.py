@@ -16,7 +16,7 @@ from rollscope._base.words import phrase
 from rollscope._formats.reading.contract import Context, Piece, UnreadableError
 
 KEY = "request_id"
-MAX_LINE_LENGTH = 4_000_000  # also the length of a block, so no longer line can hide in one
+MAX_LINE_LENGTH = 4_000_000
 
 _MAX_LINES_ABOVE_HEADER = 100
 _DELIMITERS = ",;\t|"
@@ -30,7 +30,7 @@ def blocks(piece: Piece, columns: list[str], context: Context) -> Iterator[pa.Ta
         encoding = json.detect_encoding(stream.peek(4)[:4])  # reads the BOM; nothing in it is about JSON
         text = io.TextIOWrapper(stream, encoding, errors="replace")
         parser = _Parser(*_header(text, columns, context), columns, piece.name, context)
-        while block := text.read(MAX_LINE_LENGTH):
+        while block := text.read(MAX_LINE_LENGTH // 2):  # so no line over the limit can hide in one
             begun = len(block) - block.rfind("\n") - 1
             block += text.readline(MAX_LINE_LENGTH + 1 - begun)
             end = block.rfind("\n") + 1

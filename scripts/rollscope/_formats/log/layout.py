@@ -41,10 +41,8 @@ class Layout:
 
     def message_stops(self, starts: Positions) -> Positions:
         """A message ends with its line, or where a colour, a notice or another record begins."""
-        stops = np.append(starts[1:], self.text.size)
-        for places in (self._controls, self.headers, self._notices):
-            stops = np.minimum(stops, self.text.next_of(places, starts))
-        return stops
+        places = np.sort(np.concatenate([self._controls, self.headers, self._notices]), kind="stable")
+        return np.minimum(np.append(starts[1:], self.text.size), self.text.next_of(places, starts))
 
     def is_quoted(self, at: Positions) -> Mask:
         """Tracebacks and printed prompts may quote a message."""
@@ -54,10 +52,11 @@ class Layout:
         """How many lines like each message Ray dropped. Its count includes the line that it shows."""
         lost = np.zeros(len(starts), np.int64)
         if len(self._notices):
-            notices = self.text.next_of(self._notices, starts)
-            limits = np.minimum(self.line_stops(starts), self.text.next_of(self.headers, starts))
-            for row in np.flatnonzero(notices < limits):
-                if notice := _FOLD_NOTICE.match(self.text.view, notices[row]):
+            notices = self._notices  # each reaches back to its line's start, or to a header on that line
+            reaches = np.maximum(self.line_starts(notices), last_of(self.headers, notices + 1) + 1)
+            following = notices.searchsorted(starts)
+            for row in np.flatnonzero(starts >= np.append(reaches, self.text.size)[following]):
+                if notice := _FOLD_NOTICE.match(self.text.view, notices[following[row]]):
                     lost[row] = max(0, int(notice[1]) - 1)
         return lost
 

@@ -43,34 +43,25 @@ class Messages:
         padded = layout.text.slices(np.append(at, size), np.append(at + lengths, size + len(PADDING)))
         self.whole = padded[:-1]
         self.text = Text(padded.buffers()[2][: self.stops[-1] + len(PADDING)])
-        self._commas = self.text.find_byte(b",")
         self._closing_brackets = self.text.find_byte(b"]")
-        self._colons = self._find_colons()
-        self._keys: dict[bytes, Positions] = {}
+        self._colons, self._next_commas = self._find_punctuation()
+        self._words_before_colons = self.text.words(self._colons[:-1] - 8)
+        self._after_colons = self.text.skip_blanks(self._colons + 1)
+        counts = np.diff(self._colons.searchsorted(self.stops), prepend=0)
+        self._owners = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+        self._keys: dict[bytes, NDArray[np.int32]] = {}
 
-    def key(self, key: bytes) -> Positions:
-        """Where `key:` first starts in each message, else -1."""
-        if key not in self._keys:
-            colons, words, owners = self._colons
-            tail = key[-8:]
-            shifted = words >> np.uint64(64 - 8 * len(tail)) if len(tail) < 8 else words
-            # Backwards, since of several values assigned to one item the last stays.
-            matches = (shifted == np.uint64(int.from_bytes(tail, "little"))).nonzero()[0][::-1]
-            starts = colons[matches] - len(key)
-            whole = self.text.has_any(b", \t", starts - 1)
-            if len(key) > len(tail):
-                whole &= self.text.has(key[:-8], starts)
-            self._keys[key] = np.full(len(self.at), -1)
-            self._keys[key][owners[matches[whole]]] = starts[whole]
-        return self._keys[key]
+    def key(self, key: bytes, rows: Positions) -> Positions:
+        """Where `key:` first starts in messages that have it."""
+        return self._colons.take(self._colon_after(key).take(rows)) - len(key)
 
     def has(self, key: bytes) -> Mask:
-        return self.key(key) >= 0
+        return self._colon_after(key) >= 0
 
     def field(self, key: bytes, rows: Positions) -> Field:
         """The text up to the next comma."""
         found, starts, limits = self._value_starts(key, rows)
-        stops = np.minimum(self.text.next_of(self._commas, starts), limits)
+        stops = np.minimum(self._next_commas.take(self._colon_after(key).take(rows)), limits)
         return Field(self.text, found, starts, stops, stops < limits)
 
     def list_field(self, key: bytes, rows: Positions) -> Field:
@@ -83,19 +74,37 @@ class Messages:
         )
 
     def _value_starts(self, key: bytes, rows: Positions) -> tuple[Mask, Positions, Positions]:
-        keys, limits = self.key(key)[rows], self.stops[rows]
-        starts = self.text.skip_blanks(np.where(keys >= 0, keys + len(key) + 1, limits))
-        return keys >= 0, np.minimum(starts, limits), limits
+        colons, limits = self._colon_after(key).take(rows), self.stops.take(rows)
+        return colons >= 0, np.minimum(self._after_colons.take(colons), limits), limits
 
-    def _find_colons(self) -> tuple[Positions, NDArray[np.uint64], Positions]:
-        """The colons that follow a letter, the eight bytes before each, and the message that it is in."""
+    def _colon_after(self, key: bytes) -> NDArray[np.int32]:
+        """For each message, the index in `_colons` of its first `key:`, else -1."""
+        if key not in self._keys:
+            words, tail = self._words_before_colons, key[-8:]
+            shifted = words >> np.uint64(64 - 8 * len(tail)) if len(tail) < 8 else words
+            matches = (shifted == np.uint64(int.from_bytes(tail, "little"))).nonzero()[0]
+            starts = self._colons.take(matches) - len(key)
+            whole = self.text.has_any(b", \t", starts - 1)
+            if len(key) > len(tail):
+                whole &= self.text.has(key[:-8], starts)
+            # Backwards, since of several values assigned to one item the last stays.
+            matches = matches[whole][::-1]
+            self._keys[key] = np.full(len(self.at), -1, np.int32)
+            self._keys[key][self._owners[matches]] = matches
+        return self._keys[key]
+
+    def _find_punctuation(self) -> tuple[Positions, Positions]:
+        """The colons that follow a letter, and the first comma after each. Both end with the text's end."""
         text = self.text.bytes
 
-        def precedes_colon(start: int, stop: int) -> Mask:
+        def precedes_mark(start: int, stop: int) -> Mask:
             passed: Mask = text[start:stop] >= ord("A")
             passed &= text[start + 1 : stop + 1] == ord(":")
+            passed |= text[start + 1 : stop + 1] == ord(",")
             return passed
 
-        colons = self.text.search(precedes_colon, lambda at: at + 1)
-        counts = np.diff(colons.searchsorted(self.stops), prepend=0)
-        return colons, self.text.words(colons - 8), np.repeat(np.arange(len(counts)), counts)
+        marks = np.append(self.text.search(precedes_mark, lambda at: at + 1), self.text.size)
+        is_comma = text.take(marks) == ord(",")
+        colons = np.flatnonzero(~is_comma)
+        commas = np.append(marks.compress(is_comma), self.text.size)
+        return marks.take(colons), commas.take(colons - np.arange(len(colons)))

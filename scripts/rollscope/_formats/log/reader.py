@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pyarrow as pa
 
 from rollscope._formats.log import blocks, markers, trajectories
@@ -30,7 +29,7 @@ def _parse(faults: Faults, clock: Clock) -> list[pa.Table]:
 
 def _table(rows: Rows, offset: int) -> pa.Table:
     numbers = {
-        column: pa.array(found, mask=np.isnan(found)).cast(records.SCHEMA.field(column).type)
+        column: pa.array(found, from_pandas=True).cast(records.SCHEMA.field(column).type)
         for column, found in rows.numbers.items()
     }
     kinds = pa.repeat(rows.kind, len(rows.at))

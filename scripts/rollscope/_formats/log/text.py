@@ -50,15 +50,18 @@ class Text:
 
     def has(self, literal: bytes, at: Positions) -> Mask:
         """Whether `literal` starts at each position."""
-        if len(literal) > _WORD:
-            return self.has(literal[:_WORD], at) & self.has(literal[_WORD:], at + _WORD)
-        words = self.words(at) & np.uint64(256 ** len(literal) - 1)
-        passed: Mask = words == np.uint64(int.from_bytes(literal, "little"))
+        word, rest = literal[:_WORD], literal[_WORD:]
+        words = self.words(at)
+        if len(word) < _WORD:
+            words &= np.uint64(256 ** len(word) - 1)
+        passed: Mask = words == np.uint64(int.from_bytes(word, "little"))
+        if rest and len(rows := passed.nonzero()[0]):
+            passed[rows] = self.has(rest, at.take(rows) + _WORD)
         return passed
 
     def has_any(self, choices: bytes, at: Positions) -> Mask:
         """Whether one of the bytes of `choices` is at each position."""
-        found = self.bytes[at]
+        found = self.bytes.take(at)
         passed: Mask = found == choices[0]
         for choice in choices[1:]:
             passed |= found == choice
@@ -71,6 +74,11 @@ class Text:
     def columns(self, starts: Positions, width: int) -> NDArray[np.uint8]:
         """Row i holds the i-th byte after each start."""
         return np.ascontiguousarray(self._runs(width)[starts].view(np.uint8).reshape(-1, width).T)
+
+    def excerpts(self, starts: Positions, width: int) -> tuple["Text", Positions]:
+        """`width` bytes from each start, side by side, where many tests cost less; and where each starts."""
+        copied = self._runs(width)[starts].tobytes()
+        return Text(copied + PADDING), np.arange(0, len(copied), width)
 
     def skip_blanks(self, at: Positions) -> Positions:
         for _ in range(_MAX_BLANKS):

@@ -30,16 +30,17 @@ _TOTALS_LISTS = {
 def parse(faults: Faults) -> Iterator[Rows]:
     text = faults.layout.text
     at = text.find(_LEAD, rare=b"j ")
-    at = at[~faults.layout.is_quoted(at)]
-    topics = [text.has(topic, at + len(_LEAD)) for topic in (_STATUS, _CANCELED, _REWARD)]
-    ours = np.logical_or.reduce(topics)
+    topics, starts = text.excerpts(at + len(_LEAD), len(_STATUS))
+    status, canceled, reward = (topics.has(topic, starts) for topic in (_STATUS, _CANCELED, _REWARD))
+    ours = (status | canceled | reward) & ~faults.layout.is_quoted(at)
     if not ours.any():
         return
     messages = Messages(faults.layout, at[ours])
-    status, canceled, reward = (topic[ours] for topic in topics)
+    status, canceled, reward = status[ours], canceled[ours], reward[ours]
     status &= ~messages.has(b"metrics") & ~messages.has(b"max_model_len") & ~_is_cumulative(messages)
     # These two begin with words that anyone might write.
-    is_record = messages.has(b"appID") | text.has(b"|", messages.at - 1)
+    is_record = messages.has(b"appID")
+    is_record[~is_record] = text.has_any(b"|", messages.at[~is_record] - 1)
 
     is_step = messages.has(b"step_idx") | messages.has(b"start_time")
     kinds = [  # a message is of the first kind that fits
@@ -84,7 +85,7 @@ def _is_cumulative(messages: Messages) -> Mask:
 
 def _is_router(messages: Messages, key: bytes) -> Mask:
     rows = np.flatnonzero(messages.has(key))
-    keys = messages.key(key)[rows]
+    keys = messages.key(key, rows)
     found = np.zeros(len(messages.at), np.bool_)
     for word in (b"chat ", *_ROLES.values()):
         found[rows] |= messages.text.has(word, keys - len(word))

@@ -21,8 +21,12 @@ _NAME = re.compile(r"(.*?)\s*(?:(?:\[\w+\]\s*|\([^()]* pid=.*)+|\stool call rewa
 
 _DATE = np.frombuffer(b"0000-00-00 00:00:00.000000", np.uint8)[:, np.newaxis]
 _LARGEST_DIGITS = np.frombuffer(b"9999-99-99 99:99:99.999999", np.uint8)[:, np.newaxis] - _DATE
+_PLACES = np.arange(len(_DATE), dtype=np.uint8)[:, np.newaxis]
+_PAIRS = np.array([0, 2, 5, 8, 11, 14, 17, 20, 22, 24])  # where each two digits start
 _WHOLE_SECONDS = len("0000-00-00 00:00:00")
 _YEARS = (1971, 2250)  # after the epoch in every zone, and with microseconds that a float holds exactly
+_MONTHS = np.arange(f"{_YEARS[0]}-01", f"{_YEARS[1] + 1}-02", dtype="datetime64[M]")
+_FIRST_DAYS = _MONTHS.astype("datetime64[D]").astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -65,28 +69,18 @@ def dates(text: Text, starts: Positions, stops: Positions) -> Numbers:
     """Microseconds since 1970 on the local clock. Python prints no fraction where it is zero."""
     found, lengths = text.columns(starts, len(_DATE)), stops - starts
     found[_WHOLE_SECONDS][found[_WHOLE_SECONDS] == ord(",")] = ord(".")
-    digits = (found - _DATE) * (np.arange(len(_DATE))[:, np.newaxis] < lengths)
+    digits = (found - _DATE) * (_PLACES < np.minimum(lengths, len(_DATE)).astype(np.uint8))
     valid = (digits <= _LARGEST_DIGITS).all(axis=0)
     valid &= (lengths >= _WHOLE_SECONDS) & (lengths <= len(_DATE))
 
-    def part(start: int, stop: int) -> Positions:
-        total: Positions = digits[start].astype(np.int64)
-        for place in range(start + 1, stop):
-            total = total * 10 + digits[place]
-        return total
-
-    year, month, day = part(0, 4), part(5, 7), part(8, 10)
-    hour, minute, second = part(11, 13), part(14, 16), part(17, 19)
-    months = (year - 1970) * 12 + month - 1
-    days = _first_day(months) + day - 1
-    valid &= (year >= _YEARS[0]) & (year <= _YEARS[1]) & (month >= 1) & (month <= 12)
-    valid &= (day >= 1) & (days < _first_day(months + 1)) & (hour < 24) & (minute < 60) & (second < 60)
+    century, year, month, day, hour, minute, second, *fraction = digits[_PAIRS] * 10 + digits[_PAIRS + 1]
+    months = (century.astype(np.int32) * 100 + year - _YEARS[0]) * 12 + month - 1
+    days = _FIRST_DAYS.take(months, mode="clip") + day - 1
+    valid &= (months >= 0) & (month >= 1) & (month <= 12) & (day >= 1)
+    valid &= (days < _FIRST_DAYS.take(months + 1, mode="clip")) & (hour < 24) & (minute < 60) & (second < 60)
     seconds = ((days * 24 + hour) * 60 + minute) * 60 + second
-    return np.where(valid, seconds * 1e6 + part(20, 26), np.nan)
-
-
-def _first_day(months: Positions) -> Positions:
-    return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+    microseconds = (fraction[0].astype(np.int32) * 100 + fraction[1]) * 100 + fraction[2]
+    return np.where(valid, seconds * 1e6 + microseconds, np.nan)
 
 
 def _bytes_lie_between(found: pa.Array, least: bytes, greatest: bytes) -> bool:
