@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from rollscope._formats import formats
 from rollscope._formats.csv import rows as csv_rows
 from rollscope._formats.reading.contract import UnreadableError
 from support import reader_driver
@@ -85,6 +86,40 @@ def test_the_example_is_read_exactly():
 @pytest.mark.parametrize("form", AS_SAVED)
 def test_a_saved_file_gives_the_clean_result(read, form):
     assert read(AS_SAVED[form]) == reader_driver.Result(ROWS, [])
+
+
+@pytest.mark.parametrize("form", AS_SAVED)
+def test_a_saved_file_is_recognised(form):
+    content = AS_SAVED[form]
+    assert formats()["csv"].recognises(content.encode() if isinstance(content, str) else content)
+
+
+PRECISE = f"{NOON}.4367"
+DATE = "2025-12-10 20:00:00.4367"
+
+
+@pytest.mark.parametrize(
+    ("content", "stand_alone"),
+    [
+        (f"request_id,start_time\na,{PRECISE}\nb,\n", True),
+        (f"\ufeffrequest_id;start_time\r\na;{PRECISE}\r\n", True),
+        (f"request_id,start_time,start_timestamp\na,{DATE},{PRECISE}\n", True),
+        (f"request_id,start_time,start_timestamp\na,{DATE},{PRECISE}\nb,{DATE},\n", False),
+        (f"request_id,start_time\na,{DATE}\n", False),
+        (f"request_id,start_time\na,{NOON}.5\n", False),
+        ("request_id;duration_ms\na;0,5\n", False),
+        ("request_id;duration_ms\na;2,387\nb;0.5\n", False),
+        ("title\nrequest_id\na\n", False),
+        ("request_id\na\n".encode("utf-16"), False),
+        ('request_id,status\na,"b\nc"\n', False),
+        ("request_id\ra\r", False),
+        ("request_id,status\na,completed", False),
+        ("request_id", False),
+    ],
+)
+def test_lines_stand_alone_only_if_no_other_could_change_their_reading(read, content, stand_alone):
+    result = read(content)
+    assert (result.lines_stand_alone, result.problems) == (stand_alone, [])
 
 
 def test_gzip(read):

@@ -8,7 +8,7 @@ from rollscope._base import pipeline_files
 from rollscope._base.problems import ProblemLog
 from rollscope._formats import steps
 from rollscope._formats.reading import json_lines
-from rollscope._formats.reading.contract import UnreadableError
+from rollscope._formats.reading.contract import Context, UnreadableError
 from rollscope._formats.reading.records import TICKS
 from support import reader_driver
 
@@ -58,6 +58,10 @@ def test_integer_names_become_text(read):
     result = read(lines({"app_id": 7, "step": 0, "prompt_group": 2**70}))
     assert result.rows == [{"kind": "step", "app_id": "7", "step": 0, "prompt_group": str(2**70)}]
     assert result.problems == []
+
+
+def test_an_empty_address_is_unknown(read):
+    assert read(lines({"app_id": "a", "step": 0, "address": ""})).column("address") == [None]
 
 
 def test_the_schema_has_the_fields_that_are_read():
@@ -128,7 +132,7 @@ def test_a_line_over_the_limit_is_left_out(read, monkeypatch):
 def test_a_cut_gzip_gives_its_first_steps_and_then_the_error(tmp_path):
     path = tmp_path / "steps.jsonl.gz"
     path.write_bytes(gzip.compress(numbered(18_000).encode())[:-100])
-    tables = reader_driver.tables("steps", path, ProblemLog())
+    tables = reader_driver.tables("steps", path, Context(ProblemLog()))
     assert next(tables)["step"].to_pylist()[:5000] == list(range(5000))
     with pytest.raises(OSError, match="Truncated"):
         next(tables)

@@ -1,12 +1,13 @@
 """Run one reader on one file."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rollscope._base.problems import ProblemLog
 from rollscope._base.words import LANGUAGES, say
 from rollscope._formats import formats
 from rollscope._formats.reading.contract import Context, Piece
+from rollscope._formats.reading.faults import listing_faults
 from rollscope._formats.reading.records import SCHEMA, padded, typed
 
 
@@ -14,6 +15,7 @@ from rollscope._formats.reading.records import SCHEMA, padded, typed
 class Result:
     rows: list  # without their NULLs
     problems: list
+    lines_stand_alone: bool = field(default=True, compare=False)
 
     @property
     def counts(self):
@@ -27,19 +29,20 @@ class Result:
         return [row.get(name) for row in self.rows]
 
 
-def tables(source, path, problems, start=0, stop=None, timezone=None):
-    reader = formats()[source]
-    return reader.read(Piece(source, str(path), path.name, start, stop), Context(problems, timezone))
+def tables(source, path, context, start=0, stop=None):
+    return formats()[source].read(Piece(source, str(path), path.name, start, stop), context)
 
 
-def read(source, path, content=None, **options):
+def read(source, path, content=None, *, timezone=None, lists_faults=False, **piece):
     """Writes `content` to `path` first, if it is given."""
     if content is not None:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
     problems = ProblemLog()
+    context = Context(problems, timezone)
+    found = tables(source, path, context, **piece)
     rows = [
         {name: value for name, value in row.items() if value is not None}
-        for table in tables(source, path, problems, **options)
+        for table in (listing_faults(found, path.name, problems) if lists_faults else found)
         for row in padded(typed(table), SCHEMA.names).to_pylist()
     ]
     for problem in problems.rows():
@@ -47,4 +50,4 @@ def read(source, path, content=None, **options):
         messages = {say(problem["message"], language) for language in LANGUAGES}
         assert len(messages) == len(LANGUAGES)
         "".join([problem["example"], *messages]).encode()  # must be writable as UTF-8
-    return Result(rows, problems.rows())
+    return Result(rows, problems.rows(), context.lines_stand_alone)

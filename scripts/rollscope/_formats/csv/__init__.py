@@ -1,6 +1,5 @@
 """request_statistics.csv: the router's record of each request, as written or as a spreadsheet saved it."""
 
-import re
 from collections.abc import Iterator
 from itertools import chain
 
@@ -23,7 +22,6 @@ _TEXTS = {
 }
 _NUMBERS = ["duration_seconds", "duration_ms", "total_events", *TIMES]
 _SAMPLE_ROWS = 1000
-_ID_IN_HEADER = re.compile(rb'(?i)(^|[\r\n,;\t|\xbf\xfe])[ "]*request[ _-]?id[ "]*([\r\n,;\t|]|$)')
 
 
 def read(piece: Piece, context: Context) -> Iterator[pa.Table]:
@@ -53,7 +51,7 @@ FORMAT = Format(
     glob_setting="request_statistics_glob",
     noun="request_statistics CSV",
     read=read,
-    recognises=lambda head: bool(_ID_IN_HEADER.search(head.replace(b"\0", b""))),  # UTF-16 too
+    recognises=csv_rows.has_key_column,
     side="agent",
     precedence=50,
     id_style="saved",

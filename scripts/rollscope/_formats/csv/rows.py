@@ -46,14 +46,23 @@ def blocks(piece: Piece, columns: list[str], context: Context) -> Iterator[pa.Ta
         context.lines_stand_alone &= encoding.startswith("utf-8") and text.newlines in ("\n", "\r\n")
 
 
+def has_key_column(head: bytes) -> bool:
+    text = head.decode(json.detect_encoding(head), "replace").replace('"', "")
+    return _letters(KEY) in map(_letters, re.split(f"[\r\n{_DELIMITERS}]", text))
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.lower())
+
+
 def _header(text: TextIO, columns: list[str], context: Context) -> tuple[str, list[str]]:
     """The delimiter, and the name of each column."""
-    by_letters = {name.replace("_", ""): name for name in columns}
+    by_letters = {_letters(name): name for name in columns}
     for _ in range(_MAX_LINES_ABOVE_HEADER):
         line = text.readline(csv.field_size_limit())
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            names = [by_letters.get(re.sub(r"[\s_-]", "", cell.lower()), "") for cell in cells]
+            names = [by_letters.get(_letters(cell), "") for cell in cells]
             if KEY in names:
                 if repeated := [name for name in columns if names.count(name) > 1]:
                     raise UnreadableError(phrase("reading.csv.repeated_column", name=repeated[0]))

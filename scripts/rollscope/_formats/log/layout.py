@@ -42,7 +42,10 @@ class Layout:
     def message_stops(self, starts: Positions) -> Positions:
         """A message ends with its line, or where a colour, a notice or another record begins."""
         places = np.sort(np.concatenate([self._controls, self.headers, self._notices]), kind="stable")
-        return np.minimum(np.append(starts[1:], self.text.size), self.text.next_of(places, starts))
+        stops: Positions = np.minimum(
+            np.append(starts[1:], self.text.size), self.text.next_of(places, starts)
+        )
+        return stops
 
     def is_quoted(self, at: Positions) -> Mask:
         """Tracebacks and printed prompts may quote a message."""

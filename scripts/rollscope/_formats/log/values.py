@@ -69,7 +69,7 @@ def dates(text: Text, starts: Positions, stops: Positions) -> Numbers:
     """Microseconds since 1970 on the local clock. Python prints no fraction where it is zero."""
     found, lengths = text.columns(starts, len(_DATE)), stops - starts
     found[_WHOLE_SECONDS][found[_WHOLE_SECONDS] == ord(",")] = ord(".")
-    digits = (found - _DATE) * (_PLACES < np.minimum(lengths, len(_DATE)).astype(np.uint8))
+    digits = (found - _DATE) * (np.minimum(lengths, len(_DATE)).astype(np.uint8) > _PLACES)
     valid = (digits <= _LARGEST_DIGITS).all(axis=0)
     valid &= (lengths >= _WHOLE_SECONDS) & (lengths <= len(_DATE))
 

@@ -1,0 +1,151 @@
+"""What the later stages count on, for every format."""
+
+import gzip
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+import yaml
+
+from rollscope._base import pipeline_files
+from rollscope._base.problems import ProblemLog
+from rollscope._formats import formats
+from rollscope._formats.reading.contract import Context
+from rollscope._formats.reading.records import SCHEMA
+from rollscope._simulate import SOURCES, Layout, Scenario, write_run
+from support import reader_driver
+
+SETTINGS = yaml.safe_load(pipeline_files.DEFAULT_SETTINGS.read_text())
+HEAD_BYTES = 4096
+
+
+def formats_that(condition=lambda each: True):
+    return pytest.mark.parametrize("name", [name for name, each in formats().items() if condition(each)])
+
+
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    """The largest simulated file that each format's default globs match."""
+    run_dir = tmp_path_factory.mktemp("run")
+    write_run(run_dir, Scenario(iterations=2, trajectories=4, engines=1), Layout(sources=SOURCES))
+    found = {}
+    for name, each in formats().items():
+        globs = SETTINGS[each.glob_setting]
+        paths = [
+            path for glob in ([globs] if isinstance(globs, str) else globs) for path in run_dir.glob(glob)
+        ]
+        assert paths, f"the simulator writes no {each.noun}"
+        found[name] = max(paths, key=lambda path: path.stat().st_size)
+    return found
+
+
+@pytest.fixture
+def sample(name, samples):
+    return samples[name]
+
+
+@pytest.fixture
+def read(name, sample, tmp_path):
+    """Reads other content under the sample's name, as the convert job would."""
+
+    def read(content, suffix="", **options):
+        path = tmp_path / (sample.name + suffix)
+        return reader_driver.read(name, path, content, lists_faults=True, **options)
+
+    return read
+
+
+def test_settings_and_precedences_are_distinct():
+    for trait in ("glob_setting", "precedence"):
+        assert len({getattr(each, trait) for each in formats().values()}) == len(formats())
+    assert all(0 <= each.precedence <= 99 for each in formats().values())
+
+
+@formats_that()
+def test_it_recognises_its_own_files_alone(name, samples):
+    recognises = formats()[name].recognises
+    assert [other for other, path in samples.items() if recognises(path.read_bytes()[:HEAD_BYTES])] == [name]
+    assert not any(map(recognises, [b"", bytes(range(256)), b"\xff\xfe\x00"]))
+
+
+@formats_that()
+def test_its_records_fit_the_schema_and_its_traits(name, sample):
+    result, traits = reader_driver.read(name, sample), formats()[name]
+    assert result.rows
+    assert result.problems == []
+    for table in reader_driver.tables(name, sample, Context(ProblemLog())):
+        assert set(table.column_names) <= set(SCHEMA.names)
+    for row in result.rows:
+        assert (row["kind"] == "engine") == (traits.side == "engine")
+        assert row["kind"].endswith("_marker") or "raw_id" in row or "app_id" in row
+    assert any("iteration" in row for row in result.rows) == (traits.iteration_from is not None)
+
+
+@formats_that()
+def test_gzip_a_bom_and_crlf_change_no_value(read, sample):
+    content = sample.read_bytes()
+    whole = read(content)
+    assert read(gzip.compress(content), ".gz") == whole
+    saved = read(b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n"))
+    assert (without_places(saved.rows), saved.problems) == (without_places(whole.rows), [])
+
+
+@formats_that()
+def test_an_empty_file_is_listed_unless_lines_may_yet_be_appended(name, read):
+    result = read(b"")
+    assert result.rows == []
+    assert result.counts == ({} if formats()[name].growth == "appended" else {"unreadable_file": 1})
+
+
+@formats_that()
+def test_a_missing_file_is_listed(name, read):
+    assert read(None).counts == {"unreadable_file": 1}
+
+
+@formats_that()
+def test_a_cut_archive_is_listed(read, sample):
+    assert read(gzip.compress(sample.read_bytes())[:-30], ".gz").counts["unreadable_file"] == 1
+
+
+@formats_that()
+def test_a_cut_file_gives_no_wrong_value(read, sample):
+    content = sample.read_bytes().rstrip()
+    whole = read(content + b"\n").rows
+    for cut in range(1, len(content), len(content) // 12):
+        for row in read(content[:cut]).rows:
+            assert any(row.items() <= other.items() for other in whole), cut
+
+
+@formats_that()
+def test_a_record_that_is_cut_is_listed(read, sample):
+    content = sample.read_bytes().rstrip()
+    result = read(content[:-10])
+    assert result.problems or result.rows == read(content + b"\n").rows
+
+
+@formats_that(lambda each: each.growth == "appended")
+def test_pieces_give_the_records_of_the_whole(read, sample):
+    content = sample.read_bytes()
+    cuts = sorted({0, *(content.index(b"\n", len(content) * part // 4 - 1) + 1 for part in (1, 2, 3, 4))})
+    assert len(cuts) > 2
+    pieces = [read(content, start=start, stop=stop) for start, stop in pairwise(cuts)]
+    assert not any(piece.problems for piece in pieces)
+    rows = [row for piece in pieces for row in piece.rows]
+    assert in_any_order(rows) == in_any_order(read(content).rows)
+
+
+@formats_that(lambda each: each.growth == "inserted")
+def test_lines_that_stand_alone_give_the_records_of_the_whole(read, sample):
+    header, *lines = sample.read_bytes().splitlines(keepends=True)
+    whole, some = (read(b"".join([header, *chosen])) for chosen in (lines, lines[::3]))
+    assert whole.lines_stand_alone
+    assert some.lines_stand_alone
+    assert some.rows == whole.rows[::3]
+
+
+def in_any_order(rows):
+    return Counter(frozenset(row.items()) for row in rows)
+
+
+def without_places(rows):
+    return [{name: value for name, value in row.items() if name != "position"} for row in rows]
