@@ -27,6 +27,25 @@ def write(table: pa.Table, path: str | Path, rows_per_group: int | None = None) 
             partial,
             rows_per_group,
             use_dictionary=repetitive,
+            # Compressing fractions saves a fifth of their size, and doubles the time to read them.
+            compression={
+                field.name: "none" if field.type == pa.float64() else "snappy" for field in table.schema
+            },
+            write_statistics=False,
+            store_schema=False,
+        )
+
+
+def write_integers(table: pa.Table, path: str | Path) -> None:
+    """For a working file of whole numbers, whose differences are small. Not every other program reads this."""
+    deltas = {field.name: "DELTA_BINARY_PACKED" for field in table.schema if pa.types.is_integer(field.type)}
+    with atomic.replacing(path) as partial:
+        pq.write_table(
+            table.combine_chunks(),
+            partial,
+            use_dictionary=[name for name in table.column_names if name not in deltas],
+            column_encoding=deltas,
+            compression="none",
             write_statistics=False,
             store_schema=False,
         )

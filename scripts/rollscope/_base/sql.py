@@ -19,6 +19,7 @@ Row = dict[str, Any]
 
 PARQUET = "FORMAT parquet"
 _ROWS_PER_BATCH = 2048
+_ROWS_PER_CHUNK = 65_536  # DuckDB sets aside this much for every column of a result
 _parser_lock = threading.Lock()
 
 # The rest of a job's memory is for Python, Arrow and what DuckDB does not count.
@@ -60,6 +61,10 @@ class Database:
     def register(self, name: str, rows: pa.Table | pa.RecordBatchReader) -> None:
         self._connection.register(name, rows)
 
+    def unregister(self, *names: str) -> None:
+        for name in names:
+            self._connection.unregister(name)
+
     def store(self, name: str, rows: pa.Table) -> None:
         """Copy Arrow rows into a table, which is quicker to query many times, and can be updated."""
         self._connection.unregister(name)
@@ -95,16 +100,13 @@ class Database:
     def table(self, table: str) -> list[Row]:
         return self._fetch(f"FROM {table}", {})
 
-    def arrow_table(self, table: str) -> pa.Table:
-        return self._run(f"FROM {table}").to_arrow_table()
-
     def _fetch(self, statement: str, parameters: dict[str, object]) -> list[Row]:
         result = self._run(statement, parameters)
         columns = [column[0] for column in result.description]
         return [dict(zip(columns, row, strict=True)) for row in result.fetchall()]
 
     def arrow(self, name: str, /, **parameters: object) -> pa.Table:
-        return self._run(text(name), parameters).to_arrow_table()
+        return self._run(text(name), parameters).to_arrow_table(_ROWS_PER_CHUNK)
 
     def keep(self, name: str, /, **parameters: object) -> pa.Table:
         """The result of a file, which later files can read too."""

@@ -34,7 +34,9 @@ def write_part(key: str, requests: pa.Table) -> None:
     with atomic.replacing(layout.CSV_PART.format(key=key)) as partial:
         try:
             pyarrow.csv.write_csv(
-                table, partial, pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+                table,
+                partial,
+                pyarrow.csv.WriteOptions(include_header=False, batch_size=8192, quoting_style="none"),
             )
         except pa.ArrowInvalid:  # a text needs quotes, and Arrow gives them to all or to none
             pyarrow.csv.write_csv(table, partial, pyarrow.csv.WriteOptions(include_header=False))

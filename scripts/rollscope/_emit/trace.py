@@ -36,7 +36,7 @@ REQUEST_COLUMNS = (
     *("app_id", "request_id", "step", "status", "address", "prompt_len", "output_len"),
     *("terminal_reason", "tool", "is_estimated", "timing_source"),
 )
-_EVENTS_AT_ONCE = 16_384
+_EVENTS_AT_ONCE = 8192
 
 
 def write(db: Database, requests: Mapping[str, pa.Table]) -> None:
@@ -52,12 +52,11 @@ def write(db: Database, requests: Mapping[str, pa.Table]) -> None:
     threads = numbered(db.arrow("emit/threads"), "thread_no")
     db.register("threads", threads)
     in_threads = db.arrow("emit/request_threads")
-    fields = beside(
-        db.arrow("emit/request_fields"), thread=threads["thread_fields"].take(in_threads["thread_no"])
-    )
-    db.store(
-        "timeline", beside(drawn.drop_columns([n for n in REQUEST_COLUMNS if n != "status"]), in_threads)
-    )
+    texts = db.arrow("emit/request_fields")
+    thread_fields = threads["thread_fields"].take(in_threads["thread_no"])
+    fields = beside(texts, step=_joined(thread_fields, texts["step"])).combine_chunks()
+    ticks = [name for name in drawn.column_names if name.endswith("_us")]
+    db.store("timeline", beside(drawn.select(["key_no", "row_no", "status", *ticks]), in_threads))
     db.view("measure/intervals")
     slices = db.arrow("emit/slices")
     slices = beside(slices, stage=pc.index_in(slices["stage"], pa.array(_SLICES))).sort_by("key_no")
@@ -103,7 +102,7 @@ def _slices(slices: pa.Table, fields: pa.Table) -> Iterator[pa.StringArray]:
         ):
             yield _joined(
                 *(f',\n{{"name":"{name}","ts":', batch["ts"], ',"dur":', batch["dur"]),
-                *(fields[column].chunk(0).take(batch["row_no"]) for column in ("thread", "step", attrs)),
+                *(fields[column].chunk(0).take(batch["row_no"]) for column in ("step", attrs)),
                 f'}},"phase":"{name}","color":"{color}"}}}}',
             )
 

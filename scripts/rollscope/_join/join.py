@@ -14,10 +14,35 @@ import pyarrow.compute as pc
 from rollscope._base import atomic, layout, parquet
 from rollscope._base.chunks import beside, group_numbers, numbered, split
 from rollscope._base.sql import Database, Row
+from rollscope._formats.reading.records import TICKS
 from rollscope._join.merge import merge
 from rollscope._join.problems import describe_problems
 from rollscope._join.records import read_records
 
+_PUBLISHED = (
+    *("iteration", "attempt", "app_id", "step", "prompt_group", "request_id", "address", "engine"),
+    *(
+        "prefill_engine",
+        "status",
+        *TICKS,
+        "prompt_len",
+        "output_len",
+        "total_tokens",
+        "queue_ms",
+        "prefill_ms",
+    ),
+    *("ttft_ms", "decode_ms", "tpot_ms", "e2e_ms", "llm_ms", "env_ms", "tpot_seconds", "tpot_category"),
+    *(
+        "tokens_per_second",
+        "prompt_processing_speed",
+        "output_speed_tps",
+        "time_diff_ms",
+        "time_diff_percent",
+    ),
+    *("start_time", "end_time", "duration_seconds", "duration_ms", "router_status", "base_address"),
+    *("start_timestamp", "has_end_event", "total_events", "terminal_reason", "tool", "error", "is_estimated"),
+    *("timing_source", "clock_offset_s", "original_request_key", "file_source"),
+)
 _ITERATIONS = pa.schema(dict.fromkeys(("key_no", "iteration", "attempt"), pa.int64()))
 
 
@@ -46,12 +71,43 @@ class _Table:
 
 
 def join(db: Database, iterations: Mapping[str, Mapping[str, Any]], placement: str) -> pa.Table:
-    """Write each iteration's requests and tally. Leaves `iterations`, `requests`, `outcomes` and `timeline` in `db`."""
+    """Write each iteration's requests and tally, and return the requests with their working columns.
+
+    Leaves `iterations`, `requests`, `outcomes` and `timeline` in `db`.
+    """
     keys = list(iterations)
-    records = _Table(db, "records", read_records(db, keys, placement))
+    joined = _joined(db, iterations, placement)
+    clocks = db.keep("join/clock_offsets")
+    if any(clocks["offset_s"].to_pylist()):
+        joined.update("join/request_offsets")
+    numbers = _numbers(keys)
+    requests = _in_final_order(
+        beside(joined.rows, numbers.take(joined.rows["key_no"]), db.arrow("join/requests"))
+    )
+    db.register("requests", requests)
+    db.register("iterations", numbers)
+    tallies = db.arrow("join/tally")
+    tables = (requests.select(["key_no", *_PUBLISHED]), db.arrow("join/problems"), clocks)
+    for key, tally, published, problems, own_clocks in zip(
+        keys, tallies.to_pylist(), *(split(table, len(keys)) for table in tables), strict=True
+    ):
+        parquet.write(published, layout.REQUESTS.format(key=key))
+        _write_tally(key, tally, problems.to_pylist(), own_clocks.to_pylist())
+
+    db.unregister("merged", "joined")
+    db.register("iterations", beside(numbers, requests=tallies["requests"]))
+    db.create("join/timeline")
+    return requests
+
+
+def _joined(db: Database, iterations: Mapping[str, Mapping[str, Any]], placement: str) -> _Table:
+    """The rarer cases first rewrite the records, so that one merge serves all."""
+    records = _Table(db, "records", read_records(db, list(iterations), placement))
     cases = db.rows("join/rare_cases")
     shifts = [
-        {"key_no": no, **shift} for no, key in enumerate(keys) for shift in iterations[key]["zone_shifts"]
+        {"key_no": no, **shift}
+        for no, key in enumerate(iterations)
+        for shift in iterations[key]["zone_shifts"]
     ]
     if shifts:
         records.update("join/shift_zones", shifts=shifts)
@@ -60,8 +116,11 @@ def join(db: Database, iterations: Mapping[str, Mapping[str, Any]], placement: s
     if key_nos := _having("needs_pairing", cases):
         records.replace(_paired(db, records.rows, key_nos))
     db.create("join/outcomes")
+    db.create("join/record_counts")
 
-    merged = merge(records.rows, db.arrow("join/candidates"))
+    merged = merge(records.rows, db.arrow("join/request_records")["is_request"].to_numpy())
+    db.unregister("records")
+    del records
     db.register("merged", merged)
     joined = _Table(db, "joined", numbered(beside(merged, db.arrow("join/joined"))))
     joined.update("join/name_engines")
@@ -69,28 +128,7 @@ def join(db: Database, iterations: Mapping[str, Mapping[str, Any]], placement: s
         joined.update("join/estimate_ticks", key_nos=key_nos)
     if _having("has_cancels", cases):
         joined.update("join/cancel_ticks")
-    clocks = db.keep("join/clock_offsets")
-    if any(clocks["offset_s"].to_pylist()):
-        joined.update("join/request_offsets")
-
-    numbers = _numbers(keys)
-    db.register("iterations", numbers)
-    joined.replace(_in_final_order(beside(joined.rows, numbers.take(joined.rows["key_no"]))))
-    published = db.arrow("join/requests")
-    tallies = db.arrow("join/tally")
-    own = (
-        split(table, len(keys))
-        for table in (beside(published, key_no=joined.rows["key_no"]), db.arrow("join/problems"), clocks)
-    )
-    for key, tally, own_requests, problems, own_clocks in zip(keys, tallies.to_pylist(), *own, strict=True):
-        parquet.write(own_requests, layout.REQUESTS.format(key=key))
-        _write_tally(key, tally, problems.to_pylist(), own_clocks.to_pylist())
-
-    requests = beside(joined.rows, published)
-    db.register("requests", requests)
-    db.register("iterations", beside(numbers, requests=tallies["requests"]))
-    db.create("join/timeline")
-    return requests
+    return joined
 
 
 def _having(case: str, cases: list[Row]) -> list[int]:
@@ -118,7 +156,7 @@ def _in_final_order(joined: pa.Table) -> pa.Table:
     shares_step = np.bincount(steps)[steps] > 1
     if shares_step.any():
         first_tick = pc.coalesce(joined["vllm_start_tick"], joined["route_tick"], joined["add_tick"])
-        order = pa.table({"step": steps, "tick": first_tick, "hash": joined["row_hash"]})
+        order = pa.table({"step": steps, "tick": first_tick, "hash": joined["request_hash"]})
         joined = joined.take(pc.sort_indices(order, [(name, "ascending") for name in order.column_names]))
     key_nos = joined["key_no"].to_numpy()
     return beside(

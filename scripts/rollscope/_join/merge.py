@@ -1,48 +1,26 @@
 """Merge the records of each request, field by field.
 
-This is a GROUP BY with an arg_min or a max for every field. Here it takes a sixth of the time that it does in
-SQL, since it only picks row numbers, and copies each value once.
+This is a GROUP BY with an arg_min or a max for every field. It takes a fifth of the time that SQL takes,
+since it only picks row numbers, and copies each value once.
 """
 
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rollscope._base.chunks import group_numbers
 
-_IDENTITY = ("key_no", "app_id", "step", "opaque_id", "nth")
 _AGENT_TICKS = ("vllm_start_tick", "vllm_end_tick", "env_start_tick", "env_end_tick")
 _ENGINE_TICKS = ("add_tick", "schedule_tick", "prefill_done_tick", "finish_tick")
 
-# The record with the least of this rank of join/candidates.sql gives the field.
-_RANKS = {
-    **dict.fromkeys((*_AGENT_TICKS, "prompt_len", "output_len", "agent_file"), "by_format"),
-    **dict.fromkeys(
-        ("agent_address", "prefill_address", "decode_address", "router_end_tick"), "by_last_send"
-    ),
-    "route_tick": "by_first_send",
-    "router_status": "router_status",
-    "row_hash": "row_hash",
-}
-
-# One source alone gives each of the other fields. Should its records differ, the greatest value wins.
-STORED_FIELDS = (
-    *_AGENT_TICKS,
-    *_ENGINE_TICKS,
-    *(
-        "prompt_len",
-        "output_len",
-        "agent_prompt_len",
-        "llm_s",
-        "env_s",
-        "engine_name",
-        "app_order",
-        "row_hash",
-    ),
-    *("terminal_reason", "tool", "error", "prompt_group", "timing_source", "base_address", "router_status"),
-    *("duration_seconds", "duration_ms", "start_timestamp", "has_end_event", "total_events"),
+# One source alone gives each of these.
+SINGLE_SOURCE_FIELDS = (
+    *("agent_prompt_len", "llm_s", "env_s", "engine_name", "app_order", "terminal_reason", "tool", "error"),
+    *("prompt_group", "timing_source", "base_address", "duration_seconds", "duration_ms", "start_timestamp"),
+    *("has_end_event", "total_events"),
 )
 # What the SQL for the rarer cases adds to a record.
 ADDED_FIELDS = {
@@ -52,41 +30,81 @@ ADDED_FIELDS = {
     **dict.fromkeys(("has_samples", "is_in_several_files"), pa.bool_()),
 }
 
+Mask = NDArray[np.bool_]
 
-def merge(records: pa.Table, candidates: pa.Table) -> pa.Table:
+
+def merge(records: pa.Table, is_request: Mask) -> pa.Table:
     """One row per request, in the order of its identity."""
-    is_request, is_engines = (candidates[name].to_numpy() for name in ("is_request", "is_engines"))
-    request_nos = np.zeros(len(records), np.int64)
-    request_nos[is_request] = group_numbers([records[name].filter(is_request) for name in _IDENTITY])
-    count = request_nos[is_request].max(initial=-1) + 1
-    # Engine ticks that the agent's side gives yield, as a whole, to the engine's own record.
-    may_give_ticks = is_request & (is_engines | ~np.isin(request_nos, request_nos[is_engines], kind="table"))
+    identity = [records[name] for name in ("key_no", "app_id", "step", "opaque_id", "nth")]
+    request_nos = group_numbers(identity)
+    exists = np.bincount(request_nos[is_request], minlength=len(records)) > 0
+    request_nos = (exists.cumsum() - 1)[request_nos]
+    count = np.count_nonzero(exists)
 
-    def pick(name: str, values: pa.ChunkedArray) -> pa.Array:
+    def pick(column: str, among: Mask = is_request, rank: NDArray[Any] | None = None) -> pa.Array:
+        """The value of the record with the least `rank` and then the least value. Without one, the greatest."""
+        values = records[column]
         if values.null_count == len(values):
             return pa.nulls(count, values.type)
-        rows = np.flatnonzero(
-            values.is_valid().to_numpy() & (may_give_ticks if name in _ENGINE_TICKS else is_request)
-        )
+        rows = np.flatnonzero(values.is_valid().to_numpy() & among & is_request)
+        if rank is not None:
+            rows = rows[_are_best(np.minimum, rank[rows], request_nos[rows])]
+        if len(rows) > np.count_nonzero(np.bincount(request_nos[rows])):
+            rivals = values.take(rows)
+            places = group_numbers([rivals]) if values.type == pa.string() else rivals.to_numpy()
+            rows = rows[_are_best(np.maximum if rank is None else np.minimum, places, request_nos[rows])]
         winners = np.full(count, -1)
         winners[request_nos[rows]] = rows
-        for rank, sign in [(columns[_RANKS[name]], 1), (values, 1)] if name in _RANKS else [(values, -1)]:
-            if name in _IDENTITY or len(rows) == np.count_nonzero(winners >= 0):
-                break
-            requests, places = request_nos[rows], _sortable(rank.take(rows))
-            best = np.zeros(count, places.dtype)
-            best[requests] = places
-            (np.minimum if sign > 0 else np.maximum).at(best, requests, places)
-            rows = rows[places == best[requests]]
-            winners[request_nos[rows]] = rows
         return values.take(pa.array(winners, mask=winners < 0))
 
-    columns = {name: records[name] for name in (*_IDENTITY, *STORED_FIELDS, *ADDED_FIELDS)}
-    columns |= {name: candidates[name] for name in candidates.column_names}
-    working = {"is_request", "is_engines", "by_format", "by_first_send", "by_last_send", "opaque_id"}
-    return pa.table({name: pick(name, values) for name, values in columns.items() if name not in working})
+    def has(column: str, value: object) -> Mask:
+        return np.asarray(pc.equal(records[column], value).fill_null(False))
+
+    def any_of(among: Mask) -> Mask:
+        return np.bincount(request_nos[among & is_request], minlength=count) > 0
+
+    engines, router_table = has("kind", "engine"), has("is_router_table", True)
+    prefills, decodes, bypasses = has("role", "p"), has("role", "d"), has("address", "")
+    # By format, then by send, then by hash, so that file order never matters.
+    formats = np.where(
+        engines, 0, 1 + 2 * records["precedence"].fill_null(0).to_numpy() + has("kind", "totals")
+    )
+    by_format = (formats << 53) + (records["row_hash"].to_numpy() >> 32).astype(np.int64)
+    sends = records["send"].to_numpy() << 32
+    # Engine ticks that the agent's side gives yield, as a whole, to the engine's own record.
+    gives_engine_ticks = engines | ~np.append(any_of(engines), False)[request_nos]
+    has_own_id = has("has_own_ids", True) | (records["opaque_id"].is_valid().to_numpy() & ~engines)
+    any_record = np.empty(count, np.int64)
+    any_record[request_nos[is_request]] = np.flatnonzero(is_request)
+
+    return pa.table(
+        {name: records[name].take(any_record) for name in ("key_no", "app_id", "step", "nth")}
+        | {name: pick(name) for name in (*SINGLE_SOURCE_FIELDS, *ADDED_FIELDS)}
+        | {name: pick(name, rank=by_format) for name in (*_AGENT_TICKS, "prompt_len", "output_len")}
+        | {name: pick(name, gives_engine_ticks) for name in _ENGINE_TICKS}
+        | {
+            "own_id": pick("raw_id", has_own_id),
+            "original_request_key": pick("raw_id", engines),
+            "engine_file": pick("file", engines),
+            "agent_file": pick("file", ~engines, by_format),
+            "agent_address": pick("address", ~prefills & ~bypasses, by_format - sends),
+            "prefill_address": pick("address", prefills, by_format - sends),
+            "decode_address": pick("address", decodes, by_format - sends),
+            "route_tick": pick("route_tick", ~decodes, by_format + sends),
+            "router_end_tick": pick("end_time", ~prefills, by_format - sends),
+            "start_time": pick("route_tick", router_table),
+            "end_time": pick("end_time", router_table),
+            "router_status": pick("router_status", rank=formats),
+            "totals_tick": pick("logged_tick", has("kind", "totals")),
+            "request_hash": pick("row_hash", rank=records["row_hash"].to_numpy()),
+            "is_in_router_table": any_of(router_table),
+            "bypassed_router": any_of(bypasses),
+        }
+    )
 
 
-def _sortable(values: pa.ChunkedArray) -> NDArray[Any]:
-    numbers: NDArray[Any] = group_numbers([values]) if values.type == pa.string() else values.to_numpy()
-    return numbers
+def _are_best(better: np.ufunc, places: NDArray[Any], request_nos: NDArray[np.int64]) -> Mask:
+    best = np.empty(request_nos.max(initial=0) + 1, places.dtype)
+    best[request_nos] = places
+    better.at(best, request_nos, places)
+    return np.asarray(places == best[request_nos])

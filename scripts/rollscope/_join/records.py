@@ -10,35 +10,15 @@ import pyarrow.parquet as pq
 from rollscope._base.chunks import beside, numbered
 from rollscope._base.sql import Database, Row
 from rollscope._formats import formats
-from rollscope._formats.reading.records import STORED
-from rollscope._join.merge import ADDED_FIELDS, STORED_FIELDS
+from rollscope._formats.reading.records import STORED, TICKS
+from rollscope._join.merge import ADDED_FIELDS, SINGLE_SOURCE_FIELDS
 
 _READ = {
-    *STORED_FIELDS,
-    *(
-        "kind",
-        "file",
-        "row_hash",
-        "tick",
-        "last_tick",
-        "logged_tick",
-        "assumed_zone",
-        "route_tick",
-        "end_time",
-    ),
-    *(
-        "address",
-        "app_id",
-        "step",
-        "raw_id",
-        "opaque_id",
-        "match_key",
-        "role",
-        "retry",
-        "sample",
-        "trajectory_id",
-        "reward",
-    ),
+    *SINGLE_SOURCE_FIELDS,
+    *TICKS,
+    *("kind", "file", "row_hash", "tick", "last_tick", "logged_tick", "assumed_zone", "end_time"),
+    *("app_id", "step", "raw_id", "opaque_id", "match_key", "role", "retry", "sample", "address"),
+    *("prompt_len", "output_len", "router_status", "trajectory_id", "reward"),
 }
 _NO_RECORDS = pa.schema(
     [
@@ -57,6 +37,14 @@ def read_records(db: Database, keys: Sequence[str], placement: str) -> pa.Table:
         ranges[row["path"]].append(row)
     parts = (_read_part(path, ranges[path]) for path in ranges)
     table = pa.concat_tables([_NO_RECORDS.empty_table(), *parts], promote_options="default")
+    # DuckDB and `take` both pay for every piece of a column.
+    table = pa.table(
+        [
+            pa.nulls(len(each), each.type) if each.null_count == len(each) else each.combine_chunks()
+            for each in table.columns
+        ],
+        table.schema.names,
+    )
     ones = np.ones(len(table), np.int64)
     return numbered(beside(table, nth=ones, send=ones, records=ones))
 

@@ -35,23 +35,20 @@ def measure(db: Database, keys: Sequence[str], requests: pa.Table) -> None:
         **{name: _as_lists(table, len(keys)) for name, table in lists.items()},
     )
     addresses = engines["address"].take(pc.index_in(load["engine_key"], engines["engine_key"]))
+    named_load = beside(load.drop_columns(["engine_key", "until_us"]), engine=addresses)
 
-    for pattern, table in {
-        layout.ENGINES: _published(engines, "engine_key"),
-        layout.TRAJECTORIES: _published(trajectories, "from_last"),
-        layout.TIMELINE: db.arrow("measure/drawn_timeline"),
-        layout.ENGINE_LOAD: beside(load.drop_columns(["engine_key", "until_us"]), engine=addresses),
-        layout.METRICS: metrics,
-        layout.CHAINS: chains.select(_CHAINS),
-        layout.CHAIN_ENGINES: db.arrow("measure/chain_engines"),
-    }.items():
+    for write, pattern, table in (
+        (parquet.write, layout.ENGINES, _published(engines, "engine_key")),
+        (parquet.write, layout.TRAJECTORIES, _published(trajectories, "from_last")),
+        (parquet.write_integers, layout.TIMELINE, db.arrow("measure/drawn_timeline")),
+        (parquet.write_integers, layout.ENGINE_LOAD, named_load),
+        (write_measures, layout.METRICS, metrics),
+        (write_measures, layout.CHAINS, chains.select(_CHAINS)),
+        (write_measures, layout.CHAIN_ENGINES, db.arrow("measure/chain_engines")),
+    ):
         for key, rows in zip(keys, split(table, len(keys)), strict=True):
-            if key == layout.UNPLACED:
-                continue
-            if pattern.endswith(".parquet"):
-                parquet.write(rows, pattern.format(key=key))
-            else:
-                write_measures(pattern.format(key=key), rows)
+            if key != layout.UNPLACED:
+                write(rows, pattern.format(key=key))
     write_charts(db, keys, requests, chains, load)
 
 

@@ -13,7 +13,7 @@ from rollscope._base import atomic
 _FILES_AT_ONCE = 100  # until they are combined, each one's schema takes many times its row's memory
 
 
-def write_measures(path: str, table: pa.Table) -> None:
+def write_measures(table: pa.Table, path: str) -> None:
     # A copy, since the bytes under a NULL and around a slice are left over from other iterations.
     own = table.take(np.arange(len(table)))
     with atomic.replacing(path) as partial, pa.ipc.new_stream(str(partial), own.schema) as stream:

@@ -12,3 +12,4 @@ SELECT
     CAST(NULL AS DOUBLE) AS decode_resume_tick, CAST(NULL AS DOUBLE) AS canceled_tick, NULL AS app_order, NULL AS agent_prompt_len
 FROM published
 WHERE app_id = $app_id
+ORDER BY request_no

@@ -2,7 +2,7 @@
 -- Reads: merged
 SELECT
     -- With the router bypassed, the trainer's route tick means nothing.
-    CASE WHEN bypassed_router IS NULL THEN route_tick END AS route_tick,
+    CASE WHEN NOT bypassed_router THEN route_tick END AS route_tick,
     CASE WHEN engine_file IS NOT NULL THEN 'engine'
         WHEN coalesce(add_tick, schedule_tick, prefill_done_tick, finish_tick) IS NOT NULL
         THEN coalesce(timing_source, 'engine') END AS timing_source,

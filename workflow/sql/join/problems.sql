@@ -1,5 +1,5 @@
 -- One row per iteration, file and kind of problem that shows in its requests or records.
--- Reads: joined, records
+-- Reads: requests, record_counts
 WITH checked AS (
     SELECT
         key_no, request_id, error, agent_file, engine_file,
@@ -10,7 +10,7 @@ WITH checked AS (
         vllm_end_tick < vllm_start_tick OR env_end_tick < env_start_tick AS agent_runs_backwards,
         least(schedule_tick, prefill_done_tick, local_finish_tick) < add_tick
         OR (local_finish_tick < prefill_done_tick AND output_len > 1) AS engine_runs_backwards
-    FROM joined
+    FROM requests
 ),
 
 flagged AS (
@@ -40,10 +40,8 @@ FROM cases
 WHERE holds
 GROUP BY ALL
 UNION ALL
-SELECT key_no, 'never_sent_step', file, count(*), coalesce(min(step_id(app_id, step)), '')
-FROM records
-WHERE kind = 'never_sent'
-GROUP BY key_no, file
+SELECT key_no, 'never_sent_step', odd_file, never_sent_records, coalesce(never_sent_example, '')
+FROM record_counts WHERE never_sent_records > 0
 UNION ALL
-SELECT DISTINCT key_no, 'assumed_timezone', file, 1, '' FROM records WHERE assumed_zone = 'utc'
+SELECT key_no, 'assumed_timezone', odd_file, 1, '' FROM record_counts WHERE assumes_utc
 ORDER BY key_no

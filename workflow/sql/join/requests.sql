@@ -1,4 +1,5 @@
--- One row per request of `joined`, in its order: the published table. Every per-request metric is defined here.
+-- One row per request of `joined`, in its order: the published columns that are worked out.
+-- Every per-request metric is defined here.
 -- Reads: joined
 WITH clocked AS (
     SELECT
@@ -33,16 +34,10 @@ rates AS (
 )
 
 SELECT
-    iteration, attempt, app_id, step,
     coalesce(prompt_group, CASE WHEN regexp_matches(app_id, '^\d{1,7}-.') THEN split_part(app_id, '-', 1) END)
         AS prompt_group,
-    request_id, address, engine, prefill_engine,
     CASE WHEN timing_source IS NULL THEN 'no_engine_record' WHEN finish_tick IS NULL THEN 'unfinished'
         WHEN was_preempted THEN 'preempted' ELSE 'ok' END AS status,
-    vllm_start_tick, route_tick, add_tick, schedule_tick, prefill_done_tick, finish_tick,
-    vllm_end_tick, env_start_tick, env_end_tick,
-    prompt_len,
-    output_len,
     prompt_len + output_len AS total_tokens,
     CASE WHEN NOT was_preempted THEN elapsed_s(add_tick, schedule_tick) * 1000 END AS queue_ms,
     CASE WHEN NOT was_preempted THEN elapsed_s(schedule_tick, prefill_done_tick) * 1000 END AS prefill_ms,
@@ -66,7 +61,5 @@ SELECT
     router_ms AS duration_ms,
     CASE WHEN is_in_router_table THEN router_status WHEN router_end IS NOT NULL THEN 'completed'
         WHEN router_start IS NOT NULL THEN 'incomplete' END AS router_status,
-    base_address, start_timestamp, has_end_event, total_events,
-    terminal_reason, tool, error, is_estimated, timing_source, clock_offset_s, original_request_key,
     split_part(engine_file, '/', -1) AS file_source
 FROM rates

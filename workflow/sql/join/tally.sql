@@ -1,5 +1,5 @@
 -- One row per iteration, in order: where the records went, and how the two sides met.
--- Reads: iterations, joined, records
+-- Reads: iterations, requests, record_counts
 WITH of_requests AS (
     SELECT
         key_no,
@@ -9,18 +9,12 @@ WITH of_requests AS (
         count(CASE WHEN timing_source = 'client' THEN 1 END) AS client_timed,
         min(CASE WHEN timing_source IS NULL THEN request_id END) AS agent_only_example,
         min(CASE WHEN agent_file IS NULL THEN original_request_key END) AS engine_only_example
-    FROM joined
+    FROM requests
     GROUP BY key_no
 ),
 
 of_records AS (
-    SELECT
-        key_no,
-        CAST(sum(if(is_request(kind), records, 0)) AS BIGINT) AS request_records,
-        count(CASE WHEN kind = 'never_sent' THEN 1 END) AS never_sent_records,
-        count(CASE WHEN NOT is_request(kind) THEN 1 END) - never_sent_records AS outcome_records
-    FROM records
-    GROUP BY key_no
+    SELECT key_no, CAST(sum(COLUMNS('_records$')) AS BIGINT) FROM record_counts GROUP BY key_no
 )
 
 SELECT

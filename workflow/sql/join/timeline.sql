@@ -1,14 +1,16 @@
--- One row per request that has any tick, in whole microseconds on the agent's clock.
+-- One row per request that has any tick, in order, in whole microseconds on the agent's clock.
 -- A boundary is NULL where it is unknown. The known ones never run backwards:
 --   start <= call_start <= route <= add <= schedule <= prefill_done <= finish <= reply <= env_start <= env_end <= end
 -- schedule_us is NULL for a preempted request, which has resumed_us between prefill_done and finish instead.
 -- Texts are hashed to keys, which are quicker to group and sort.
--- Reads: requests
+-- Reads: requests, in the order of key_no and request_no
 WITH raw AS (
     SELECT
         key_no, request_no, step, status, prompt_len, output_len, tool, app_order, agent_prompt_len,
         -- A further record of a step that the agent sent once is no part of the trajectory.
         CASE WHEN is_surplus IS NOT true THEN key_of(app_id) END AS trajectory_key,
+        -- A chain is a trajectory, or a request that has none.
+        coalesce(trajectory_key, CAST(request_no AS UBIGINT)) AS chain,
         coalesce(trajectory_key, hash(request_id)) AS sender_key,
         key_of(engine) AS engine_key,
         coalesce(key_of(prefill_engine), engine_key) AS prefill_key,
@@ -63,15 +65,15 @@ spans AS (
         greatest(call_start_us, route_us, add_us, schedule_us, prefill_done_us, finish_us, reply_us, env_start_us, env_end_us)
             AS end_us
     FROM in_order
+),
+
+-- When the chain's earlier requests had all ended. Tree search starts one before that.
+-- A window over these columns alone takes a third of the time.
+earlier AS (
+    SELECT max(end_us) OVER before AS earlier_end_us, lag(prefill_key) OVER before != prefill_key AS changed_engine
+    FROM (SELECT key_no, chain, request_no, start_us, end_us, prefill_key FROM spans)
+    WINDOW before AS (PARTITION BY key_no, chain ORDER BY start_us, request_no ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+    ORDER BY key_no, request_no
 )
 
--- A chain is a trajectory, or a request that has none. earlier_end_us is when the chain's earlier requests
--- had all ended. Tree search starts one before that.
-SELECT
-    *,
-    max(end_us) OVER earlier AS earlier_end_us,
-    lag(prefill_key) OVER earlier != prefill_key AS changed_engine
-FROM (SELECT *, coalesce(trajectory_key, CAST(request_no AS UBIGINT)) AS chain FROM spans)
-WINDOW earlier AS (PARTITION BY key_no, chain ORDER BY start_us, request_no ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
-QUALIFY start_us IS NOT NULL
-ORDER BY key_no, request_no
+FROM spans POSITIONAL JOIN earlier WHERE start_us IS NOT NULL
