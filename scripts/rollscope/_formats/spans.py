@@ -11,9 +11,11 @@ import pyarrow as pa
 from rollscope._base.words import phrase
 from rollscope._formats.reading import json_document, json_lines
 from rollscope._formats.reading.contract import Context, Format, Piece
-from rollscope._formats.reading.records import columns_of, table_of
+from rollscope._formats.reading.records import table_of
 from rollscope._formats.reading.salvage import MalformedError, Salvage
 from rollscope._formats.reading.values import Length, Seconds, Text, Tick
+
+_Row = dict[str, object]
 
 _UNNAMED_SERVICE = "unknown_service"  # OpenTelemetry's own default
 _INT64 = re.compile(r"-?\d{1,19}")  # OTLP writes these as text
@@ -65,22 +67,11 @@ _MEASURE_OF_ATTRIBUTE = {
 }
 
 
-class _Request(msgspec.Struct, gc=False):
-    raw_id: str
-    engine_name: str
-    add_tick: float | None
-    schedule_tick: float | None
-    prefill_done_tick: float | None
-    finish_tick: float | None
-    prompt_len: int | None
-    output_len: int | None
-
-
 def read(piece: Piece, context: Context) -> Iterator[pa.Table]:
     salvage = Salvage(context.problems, piece.name)
     requests = (request for export in _exports(piece, context) for request in _requests(export, salvage))
     for batch in json_lines.batches(requests):
-        yield table_of(kind="engine", **columns_of(batch, *_Request.__struct_fields__))
+        yield table_of(kind="engine", **{name: [row[name] for row in batch] for name in batch[0]})
 
 
 def _exports(piece: Piece, context: Context) -> Iterable[_Export]:
@@ -92,7 +83,7 @@ def _exports(piece: Piece, context: Context) -> Iterable[_Export]:
     return [json_document.read(piece, context.problems, _Export)] if json_lines.reaches_end(piece) else []
 
 
-def _requests(export: _Export, salvage: Salvage) -> Iterator[_Request]:
+def _requests(export: _Export, salvage: Salvage) -> Iterator[_Row]:
     for resource in export.resource_spans or []:
         pairs = resource.resource.get("attributes") if isinstance(resource.resource, dict) else None
         service = salvage.value("service.name", Text, _unwrapped(_by_key(pairs).get("service.name")))
@@ -122,7 +113,7 @@ def _integer(value: object) -> object:
     return int(value) if isinstance(value, str) and _INT64.fullmatch(value) else value
 
 
-def _request(span: _Span, engine: str, salvage: Salvage) -> _Request | None:
+def _request(span: _Span, engine: str, salvage: Salvage) -> _Row | None:
     attributes = _by_key(span.attributes)
     request_id = salvage.value("gen_ai.request.id", Text, _unwrapped(attributes.get("gen_ai.request.id")))
     if not request_id:
@@ -134,16 +125,16 @@ def _request(span: _Span, engine: str, salvage: Salvage) -> _Request | None:
     except (msgspec.ValidationError, UnicodeError):
         measures = salvage.whole(_Measures, fields)
     add = _start(span, salvage)
-    return _Request(
-        raw_id=request_id,
-        engine_name=engine,
-        add_tick=add,
-        schedule_tick=_schedule(add, measures),
-        prefill_done_tick=_after(add, measures.time_to_first_token),
-        finish_tick=_after(add, measures.e2e),
-        prompt_len=measures.prompt_tokens,
-        output_len=measures.completion_tokens,
-    )
+    return {
+        "raw_id": request_id,
+        "engine_name": engine,
+        "add_tick": add,
+        "schedule_tick": _schedule(add, measures),
+        "prefill_done_tick": _after(add, measures.time_to_first_token),
+        "finish_tick": _after(add, measures.e2e),
+        "prompt_len": measures.prompt_tokens,
+        "output_len": measures.completion_tokens,
+    }
 
 
 def _start(span: _Span, salvage: Salvage) -> float | None:

@@ -6,22 +6,12 @@ import msgspec
 import pyarrow as pa
 
 from rollscope._base.problems import ProblemLog
-from rollscope._formats.reading import json_document, json_lines
+from rollscope._formats.reading import json_document, json_lines, values
 from rollscope._formats.reading.contract import Context, Format, Piece
 from rollscope._formats.reading.faults import listing_faults
 from rollscope._formats.reading.records import columns_of, table_of
 from rollscope._formats.reading.restarts import Episodes
-from rollscope._formats.reading.values import (
-    Id,
-    Index,
-    Length,
-    Name,
-    Ordinal,
-    Reward,
-    Text,
-    Tick,
-    TimingSource,
-)
+from rollscope._formats.reading.values import Id, Index, Length, Name, Ordinal, Reward, Text, Tick
 
 
 class _Step(msgspec.Struct, gc=False):
@@ -36,7 +26,7 @@ class _Step(msgspec.Struct, gc=False):
     terminal_reason: Text = None
     reward: Reward = None
     error: Text = None
-    timing_source: TimingSource = None
+    timing_source: values.TimingSource = None
     vllm_start_tick: Tick = None
     route_tick: Tick = None
     add_tick: Tick = None

@@ -11,13 +11,10 @@ from datetime import datetime
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from rollscope._base.words import phrase
 from rollscope._formats.reading.contract import Context
-from rollscope._formats.reading.values import TICK_LIMIT
-
-Floats = NDArray[np.float64]
+from rollscope._formats.reading.values import TICK_LIMIT, Floats
 
 _BLANKS = frozenset({"na", "n/a", "#n/a", "none", "null", "-"})
 _TRUE, _FALSE = ("true", "1", "1.0", "yes"), ("false", "0", "0.0", "no")

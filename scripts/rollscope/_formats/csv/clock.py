@@ -1,20 +1,16 @@
 """Turn the three time columns of request_statistics.csv into ticks."""
 
-from datetime import UTC, datetime
-
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rollscope._base import time_zone
-from rollscope._formats.csv.cells import Cells, Floats, within
+from rollscope._formats.csv.cells import Cells, within
+from rollscope._formats.reading import zones
 from rollscope._formats.reading.contract import Context
-from rollscope._formats.reading.values import TICK_LIMIT
+from rollscope._formats.reading.values import TICK_LIMIT, Floats
 
 TIMES = ("start_time", "end_time", "start_timestamp")
 
-_ZONE_STEP_S = 900  # zones differ, and change, by multiples of a quarter of an hour
-_MAX_ZONE_OFFSET_S = 14 * 3600
 _TOLERANCE_S = 0.002  # times to the millisecond are good enough
 
 
@@ -46,31 +42,23 @@ class Clock:
         # A date has microseconds at best, so the epoch column is the better record of the same moment.
         prefers_stamp = np.isnan(start) | (~np.isnan(walls["start_time"]) & (stamp > 0))
         ticks["route_tick"] = np.where(prefers_stamp, stamp, start)
-        zones = pa.array([None, "utc" if self._context.timezone is None else "setting"])
-        return ticks, zones.take(is_assumed.view(np.int8))
+        origins = pa.array([None, "utc" if self._context.timezone is None else "setting"])
+        return ticks, origins.take(is_assumed.view(np.int8))
 
     def _shown_offsets(self, wall: Floats, epoch: Floats, is_dated: NDArray[np.bool_]) -> Floats:
         """The zone of each row's dates: as its own two starts show it, else as the last such row did."""
-        offsets = np.round((wall - epoch) / _ZONE_STEP_S) * _ZONE_STEP_S
-        is_shown = (np.abs(offsets) <= _MAX_ZONE_OFFSET_S) & (np.abs(wall - epoch - offsets) <= 1)
+        offsets = zones.nearest_offsets(wall - epoch)
+        is_shown = (np.abs(offsets) <= zones.MAX_OFFSET_S) & (np.abs(wall - epoch - offsets) <= 1)
         self._context.lines_stand_alone &= bool(is_shown[is_dated].all())
         if is_shown.any():
             self._offset_s = offsets[is_shown][-1]
         return np.where(is_shown, offsets, self._offset_s)
 
     def _in_assumed_zone(self, name: str, wall: Floats) -> Floats:
-        zone = time_zone.zone(self._context.timezone)
-        quarters, quarter_of_row = np.unique(wall // _ZONE_STEP_S * _ZONE_STEP_S, return_inverse=True)
-        offsets = np.full(len(quarters), np.nan)
-        for place, quarter in enumerate(quarters):
-            date = datetime.fromtimestamp(quarter, UTC).replace(tzinfo=zone)
-            if date.utcoffset() == date.replace(fold=1).utcoffset():
-                offsets[place] = quarter - date.timestamp()
-            else:
-                count = int(np.sum(quarter_of_row == place))
-                self._cells.note(name, "clock_change", f"{date:%Y-%m-%d %H:%M}", count)
-        ticks: Floats = wall - offsets[quarter_of_row]
-        return ticks
+        before, after = (zones.assumed_offsets(wall, self._context.timezone, fold) for fold in (0, 1))
+        if len(in_doubt := wall[before != after]):
+            self._cells.note(name, "clock_change", str(np.datetime64(int(in_doubt[0]), "s")), len(in_doubt))
+        return np.where(before == after, wall - before, np.nan)
 
     def _drop_rounded(self, rows: pa.Table, ticks: dict[str, Floats], durations_s: Floats) -> None:
         """Spreadsheets round times, often to the second. Durations keep their fractions, and so show it."""

@@ -80,19 +80,16 @@ class _Parser:
     context: Context
 
     def rows(self, lines: str, advice: str = "correct_row") -> pa.Table:
-        def skip(cause: str, example: str, count: int = 1) -> str:
-            self._skip(cause, advice, example, count)
-            return "skip"
-
         def skip_misshapen(row: arrow_csv.InvalidRow) -> str:
-            is_blank = not row.text.strip(f'{_DELIMITERS} "')
-            return "skip" if is_blank else skip("wrong_width", row.text, row.text.count("\n") + 1)
+            if row.text.strip(f'{_DELIMITERS} "'):
+                self._skip("wrong_width", advice, row.text, row.text.count("\n") + 1)
+            return "skip"
 
         if has_quotes := '"' in lines:
             self.context.lines_stand_alone = False
             if lines.count('"') % 2:  # a quote that is never closed would swallow every row below it
-                for line in (line for line in lines.split("\n") if line.count('"') % 2):
-                    skip("open_quote", line)
+                unclosed = [line for line in lines.split("\n") if line.count('"') % 2]
+                self._skip("open_quote", advice, unclosed[0], len(unclosed))
                 lines = "\n".join(line for line in lines.split("\n") if line.count('"') % 2 == 0)
         data = lines.encode() or b"\n"
         rows = arrow_csv.read_csv(

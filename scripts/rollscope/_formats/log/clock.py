@@ -2,24 +2,21 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime, timedelta
 from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
 
-from rollscope._base import time_zone
 from rollscope._base.problems import ProblemLog
 from rollscope._formats.log import blocks, trajectories
 from rollscope._formats.log.layout import Layout
 from rollscope._formats.log.rows import Faults, Rows
 from rollscope._formats.log.text import Numbers, Positions
+from rollscope._formats.reading import zones
 from rollscope._formats.reading.contract import Piece
 from rollscope._formats.reading.faults import READ_ERRORS
 
 _US = 1e6
-_ZONE_STEP_S = 15 * 60
-_LARGEST_OFFSET_S = 14 * 3600
 
 _ROUTER_TICKS = {"route": "route_tick", "route_end": "end_time"}
 _ROUTER_LINE = np.dtype([("at", np.int64), ("tick", np.float64), ("offset_s", np.float64)])
@@ -55,7 +52,10 @@ class Clock:
 
     def _stamp(self, rows: Rows, logged: Numbers, router_lines: RouterLines | None) -> None:
         for column, dates in {**rows.dates, "logged_tick": logged}.items():
-            offsets_s = self._assumed_offsets_s(dates) if router_lines is None else router_lines["offset_s"]
+            if router_lines is None:
+                offsets_s = zones.assumed_offsets(dates / _US, self._timezone)
+            else:
+                offsets_s = router_lines["offset_s"]
             rows.numbers[column] = (dates - offsets_s * _US) / _US
         if router_lines is None:
             zone = "utc" if self._timezone is None else "setting"
@@ -80,12 +80,6 @@ class Clock:
         if not len(first):
             first = router_lines[:1] if len(router_lines) else self._first_router_line_in_piece()
         return np.concatenate([first, router_lines])[earlier] if len(first) else None
-
-    def _assumed_offsets_s(self, dates: Numbers) -> Numbers:
-        zone = time_zone.zone(self._timezone)
-        quarters, indices = np.unique(np.nan_to_num(dates) // (_ZONE_STEP_S * _US), return_inverse=True)
-        starts = [datetime(1970, 1, 1) + timedelta(seconds=quarter * _ZONE_STEP_S) for quarter in quarters]
-        return np.array([(zone.utcoffset(start) or timedelta()).total_seconds() for start in starts])[indices]
 
 
 def _date_before(piece: Piece) -> float:
@@ -113,9 +107,9 @@ def _router_lines(layout: Layout, found: list[Rows]) -> RouterLines:
         if rows.kind in _ROUTER_TICKS:
             lines = np.empty(len(rows.at), _ROUTER_LINE)
             lines["at"], lines["tick"] = rows.at, rows.numbers[_ROUTER_TICKS[rows.kind]]
-            lines["offset_s"] = _to_zone_step(layout.last_dates(rows.at) / _US - lines["tick"])
+            lines["offset_s"] = zones.nearest_offsets(layout.last_dates(rows.at) / _US - lines["tick"])
             parts.append(
-                lines[(np.abs(lines["offset_s"]) <= _LARGEST_OFFSET_S) & layout.has_own_date(rows.at)]
+                lines[(np.abs(lines["offset_s"]) <= zones.MAX_OFFSET_S) & layout.has_own_date(rows.at)]
             )
     joined = np.concatenate(parts)
     return joined[joined["at"].argsort(kind="stable")]
@@ -128,7 +122,7 @@ def _undo_change_of_zone(rows: Rows, router_lines: RouterLines | None) -> None:
     """
     starts, ends = (rows.numbers[column] for column in rows.dates)
     excess_s = ends - starts - rows.numbers[f"{rows.kind}_s"]
-    change_s = _to_zone_step(excess_s)
+    change_s = zones.nearest_offsets(excess_s)
     for row in np.flatnonzero(
         (change_s != 0) & (np.abs(change_s) <= 3600) & (np.abs(excess_s - change_s) < 1)
     ):
@@ -137,7 +131,3 @@ def _undo_change_of_zone(rows: Rows, router_lines: RouterLines | None) -> None:
             ends[row] = round(float(ends[row] - change_s[row]), 6)
         else:
             starts[row] = round(float(starts[row] + change_s[row]), 6)
-
-
-def _to_zone_step(seconds: Numbers) -> Numbers:
-    return np.round(seconds / _ZONE_STEP_S) * _ZONE_STEP_S

@@ -34,8 +34,8 @@ class Text:
         ]
         return np.concatenate(found)
 
-    def find_byte(self, byte: bytes, keep: Callable[[Positions], Positions] = lambda at: at) -> Positions:
-        return self.search(lambda start, stop: self.bytes[start:stop] == ord(byte), keep)
+    def find_byte(self, byte: bytes) -> Positions:
+        return self.search(lambda start, stop: self.bytes[start:stop] == ord(byte), lambda at: at)
 
     def find(self, literal: bytes, rare: bytes) -> Positions:
         """Where `literal` starts. Only the places that share its two `rare` bytes are compared."""

@@ -9,14 +9,12 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from rollscope._formats.reading.records import TICKS
+from rollscope._formats.reading.values import Floats
 
 # The processes of one rollout may write their steps in turn. A restart takes longer than this.
 RESTART_GAP_S = 120
-
-_Floats = NDArray[np.float64]
 
 
 class Episodes:
@@ -39,7 +37,7 @@ class Episodes:
         return pa.array(episodes, mask=np.isnan(iterations))
 
 
-def _extents(table: pa.Table) -> _Floats:
+def _extents(table: pa.Table) -> Floats:
     """Four rows: each line's iteration, first tick, last tick and step, or NaN."""
     ticks = np.array([table[name].to_numpy() for name in TICKS])
     ticks[ticks == 0] = np.nan
@@ -47,7 +45,7 @@ def _extents(table: pa.Table) -> _Floats:
     return np.array([iterations, np.fmin.reduce(ticks), np.fmax.reduce(ticks), steps])
 
 
-def _restarts(iterations: _Floats, starts: _Floats, ends: _Floats, steps: _Floats) -> dict[int, _Floats]:
+def _restarts(iterations: Floats, starts: Floats, ends: Floats, steps: Floats) -> dict[int, Floats]:
     """When each number came back, for lines in order of start."""
     # A line that has no length can't show a restart: it would fit in the gap beside itself.
     has_length = ends > starts

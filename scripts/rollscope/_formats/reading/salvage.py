@@ -9,8 +9,7 @@
 
 import re
 import reprlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from types import NoneType, UnionType
@@ -64,10 +63,12 @@ class Salvage:
             raise MalformedError(phrase("reading.fault.is_not", expected=wanted.expected))
         if wanted.plain in (list, dict):
             return self._entries(wanted, value, name)
-        with self._all_or_nothing() as own:
-            return own._struct(wanted, value)
+        own = Salvage(ProblemLog(), self.file)  # a struct that is left out is not also listed for its values
+        struct = own._struct(wanted, value)
+        self.problems.extend(own.problems.rows())
+        return struct
 
-    def value(self, name: str, declared: Any, value: object) -> Any:
+    def value(self, name: str, declared: Any, value: Any) -> Any:
         """As `whole`, for something that its record can do without: damage is listed, and gives None."""
         with suppress(MalformedError):
             return None if value is None else self.whole(declared, value, name)
@@ -77,7 +78,7 @@ class Salvage:
         elif value:
             is_keyed = isinstance(value, dict) and all(isinstance(entry, dict) for entry in value.values())
             fault = phrase("reading.fault.is_not", expected=wanted.expected)
-            count = len(value) if is_keyed else 1  # type: ignore[arg-type]
+            count = len(value) if is_keyed else 1
             self._list("bad_record", "reading.field_left_out", value, count, name=name, fault=fault)
         return None
 
@@ -125,13 +126,6 @@ class Salvage:
                     self._list("repaired_value", repair, value, name=name)
                 return checked
         raise MalformedError(phrase("reading.fault.is_not", expected=wanted.expected))
-
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator["Salvage"]:
-        """A struct that is left out is listed once, and not also for its values."""
-        own = Salvage(ProblemLog(), self.file)
-        yield own
-        self.problems.extend(own.problems.rows())
 
     def _list(self, kind: str, key: str, example: object, count: int = 1, **fields: object) -> None:
         self.problems.add(kind, self.file, phrase(key, **fields), _SHORT.repr(example), count)

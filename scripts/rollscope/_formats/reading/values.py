@@ -1,8 +1,12 @@
-"""The types of a JSON record's fields. Those that allow None are for fields that a record can do without."""
+"""The types of a record's fields. Those that allow None are for fields that it can do without."""
 
 from typing import Annotated, Literal
 
+import numpy as np
 from msgspec import Meta
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]  # a column in which NaN is unknown
 
 TICK_LIMIT = 1e11  # a time in milliseconds is above it
 SECONDS_LIMIT = 1e8
