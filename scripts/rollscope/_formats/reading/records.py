@@ -95,14 +95,6 @@ STORED = pa.schema(
     ]
 )
 
-# The catalog reads these from every part. Other columns are stored only where they have a value.
-ALWAYS_STORED = (
-    *("source", "file", "kind", "app_id", "step", "raw_id", "match_key", "alias", "row_hash"),
-    *("tick", "last_tick"),
-    *("iteration", "episode", "position", "assumed_zone", "logged_tick", "rollout_s", "train_step_s"),
-    *("role", "retry", "finish_tick"),
-)
-
 _UNSET = {"raw_id": "", "app_id": ""} | dict.fromkeys((*TICKS, "end_time", "prompt_len", "output_len"), 0)
 
 
