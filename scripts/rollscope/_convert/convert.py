@@ -17,6 +17,13 @@ from rollscope._formats.reading.contract import Context, Piece
 from rollscope._formats.reading.faults import listing_faults
 from rollscope._workflow.batches import Batch
 
+ALWAYS_STORED = (
+    *("source", "file", "kind", "app_id", "step", "raw_id", "match_key", "alias", "row_hash"),
+    *("tick", "last_tick"),
+    *("iteration", "episode", "position", "assumed_zone", "logged_tick", "rollout_s", "train_step_s"),
+    *("role", "retry", "finish_tick"),
+)
+
 _ROWS_IDENTIFIED_AT_ONCE = 20_000
 # Sorting by time puts an iteration's rows together. A join reads whole row groups and the
 # footer of each part, so both are small.
@@ -101,7 +108,7 @@ def _write_sorted(run: pa.Table, stem: Path, pool: ThreadPoolExecutor) -> list[s
 
     def write(start: int) -> str:
         path = f"{stem}-{start // _ROWS_PER_PART}.parquet"
-        part = records.padded(run.take(order[start : start + _ROWS_PER_PART]), records.ALWAYS_STORED)
+        part = records.padded(run.take(order[start : start + _ROWS_PER_PART]), ALWAYS_STORED)
         parquet.write(part, path, _ROWS_PER_GROUP)
         return path
 
