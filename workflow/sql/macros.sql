@@ -33,7 +33,8 @@ CREATE MACRO not_after(instant, latest) AS CASE WHEN instant > latest THEN lates
 -- greatest and least skip NULL; this keeps an unknown unknown.
 CREATE MACRO if_known(witness, value) AS CASE WHEN witness IS NOT NULL THEN value END;
 
-CREATE MACRO key_of(text) AS if_known(text, hash(text));
+-- A number that stands for a text. It is signed, since DuckDB fails to filter Arrow rows by a larger one.
+CREATE MACRO key_of(text) AS if_known(text, CAST(hash(text) >> 1 AS BIGINT));
 
 -- Values as JSON text.
 CREATE MACRO json_text(text) AS coalesce(CAST(to_json(text) AS VARCHAR), 'null');

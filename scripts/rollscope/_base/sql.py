@@ -18,7 +18,6 @@ from rollscope._base import atomic, layout, pipeline_files
 Row = dict[str, Any]
 
 PARQUET = "FORMAT parquet"
-_ROWS_PER_BATCH = 2048
 _ROWS_PER_CHUNK = 65_536  # DuckDB sets aside this much for every column of a result
 _parser_lock = threading.Lock()
 
@@ -113,9 +112,6 @@ class Database:
         rows = self.arrow(name, **parameters)
         self.register(PurePosixPath(name).name, rows)
         return rows
-
-    def batches(self, name: str, /, **parameters: object) -> pa.RecordBatchReader:
-        return self._run(text(name), parameters).to_arrow_reader(_ROWS_PER_BATCH)
 
     def export(self, name: str, path: str | Path, options: str = PARQUET, /, **parameters: object) -> None:
         """Write the result of a file, with the options of DuckDB's COPY."""

@@ -1,6 +1,7 @@
 """Write the traces of some iterations, and their parts of the enhanced CSV."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pyarrow.parquet as pq
 
@@ -20,5 +21,5 @@ def emit_iterations(keys: Sequence[str], resources: sql.Resources) -> None:
             enhanced_csv.write_part(key, requests[key])
         requests.pop(layout.UNPLACED, None)
         if requests:
-            with sql.database(resources) as db:
+            with sql.database(replace(resources, threads=1)) as db:  # one thread keeps rows in order
                 trace.write(db, requests)

@@ -108,7 +108,7 @@ def _with_phases(tracks: pa.Table, phases: pa.Table, of_trajectories: bool) -> l
 def _load(engines: list[Row], levels: pa.Table, of_calls: bool, first_us: int, duration_us: int) -> list[Row]:
     """Each engine's mean load in equal bins of time, in tenths of a request."""
     bins = min(max(_LOAD_POINTS // max(len(engines), 1), _FEWEST_LOAD_BINS), _MOST_LOAD_BINS)
-    keys = np.array([engine.pop("engine_key") for engine in engines], dtype=np.uint64)
+    keys = np.array([engine.pop("engine_key") for engine in engines], dtype=np.int64)
     order = keys.argsort()
     rows = order[keys[order].searchsorted(levels["engine_key"].to_numpy())]
     # What changes after the iteration's end goes to one more bin, which is dropped.

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rollscope._base import layout, parquet
+from rollscope._base import atomic, layout, parquet
 from rollscope._base.chunks import beside, split
 from rollscope._base.sql import Database
 from rollscope._measure import concurrency
 from rollscope._measure.charts import write_charts
-from rollscope._measure.measures import write_measures
 
 _CHAINS = (
     *("key_no", "iteration", "attempt", "chain", "end_us", "route_us", "queue_us", "env_us"),
@@ -42,9 +42,9 @@ def measure(db: Database, keys: Sequence[str], requests: pa.Table) -> None:
         (parquet.write, layout.TRAJECTORIES, _published(trajectories, "from_last")),
         (parquet.write_integers, layout.TIMELINE, db.arrow("measure/drawn_timeline")),
         (parquet.write_integers, layout.ENGINE_LOAD, named_load),
-        (write_measures, layout.METRICS, metrics),
-        (write_measures, layout.CHAINS, chains.select(_CHAINS)),
-        (write_measures, layout.CHAIN_ENGINES, db.arrow("measure/chain_engines")),
+        (_write_stream, layout.METRICS, metrics),
+        (_write_stream, layout.CHAINS, chains.select(_CHAINS)),
+        (_write_stream, layout.CHAIN_ENGINES, db.arrow("measure/chain_engines")),
     ):
         for key, rows in zip(keys, split(table, len(keys)), strict=True):
             if key != layout.UNPLACED:
@@ -75,3 +75,12 @@ def _as_lists(table: pa.Table, count: int) -> pa.ListArray:
     rows = table.drop_columns("key_no")
     fields = [column.combine_chunks() for column in rows.columns]
     return pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(fields, rows.column_names))
+
+
+def _write_stream(table: pa.Table, path: str) -> None:
+    """Arrow's own format, which is quicker to read than Parquet where a file has few rows."""
+    own = table.take(
+        np.arange(len(table))
+    )  # the bytes under a NULL and around a slice are left over from others
+    with atomic.replacing(path) as partial, pa.ipc.new_stream(str(partial), own.schema) as stream:
+        stream.write_table(own)

@@ -1,6 +1,7 @@
 """The two jobs that work on a shard of iterations, and the files that each writes."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from rollscope._base import layout, sql
@@ -26,7 +27,7 @@ def join_iterations(
 ) -> None:
     """`iterations` gives each key's count of `records` and its `zone_shifts`."""
     for keys in chunks({key: each["records"] for key, each in iterations.items()}, _RECORDS_AT_ONCE):
-        with sql.database(resources) as db:
+        with sql.database(replace(resources, threads=1)) as db:  # one thread keeps rows in order
             measure(db, keys, join(db, {key: iterations[key] for key in keys}, placement))
 
 

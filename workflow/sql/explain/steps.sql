@@ -10,6 +10,10 @@ SELECT
     coalesce(vllm_start_tick, route_tick, add_tick - prefill_offset_s) - CAST($start_tick AS DOUBLE) AS start_s,
     concat_ws(' > ', nullif(prefill_engine, engine), engine) AS engine,
     prompt_len, output_len, tpot_ms, tool, status, error, is_estimated, timing_source,
-    phases.*
+    -- The timeline gives a phase whose ticks run backwards no length, which is not to say that it took none.
+    phases.* REPLACE (
+        if_known(queue_ms, queue_s) AS queue_s, if_known(prefill_ms, prefill_s) AS prefill_s,
+        if_known(decode_ms, decode_s) AS decode_s, if_known(env_ms, env_s) AS env_s
+    )
 FROM requests LEFT JOIN phases USING (request_no)
 ORDER BY step, start_s, request_id

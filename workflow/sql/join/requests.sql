@@ -34,7 +34,7 @@ rates AS (
 )
 
 SELECT
-    coalesce(prompt_group, CASE WHEN regexp_matches(app_id, '^\d{1,7}-.') THEN split_part(app_id, '-', 1) END)
+    coalesce(prompt_group, CASE WHEN regexp_matches(app_id, '^\d{1,7}-.') THEN left(app_id, strpos(app_id, '-') - 1) END)
         AS prompt_group,
     CASE WHEN timing_source IS NULL THEN 'no_engine_record' WHEN finish_tick IS NULL THEN 'unfinished'
         WHEN was_preempted THEN 'preempted' ELSE 'ok' END AS status,

@@ -10,8 +10,8 @@ WITH raw AS (
         -- A further record of a step that the agent sent once is no part of the trajectory.
         CASE WHEN is_surplus IS NOT true THEN key_of(app_id) END AS trajectory_key,
         -- A chain is a trajectory, or a request that has none.
-        coalesce(trajectory_key, CAST(request_no AS UBIGINT)) AS chain,
-        coalesce(trajectory_key, hash(request_id)) AS sender_key,
+        coalesce(trajectory_key, request_no) AS chain,
+        coalesce(trajectory_key, key_of(request_id), 0) AS sender_key,
         key_of(engine) AS engine_key,
         coalesce(key_of(prefill_engine), engine_key) AS prefill_key,
         micros(CASE WHEN is_estimated AND route_tick < vllm_start_tick THEN route_tick ELSE vllm_start_tick END)
