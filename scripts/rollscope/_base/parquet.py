@@ -19,7 +19,7 @@ def read(path: str | Path, columns: Sequence[str] | None = None) -> pa.Table:
 
 def write(table: pa.Table, path: str | Path, rows_per_group: int | None = None) -> None:
     repetitive = [
-        field.name for field in table.schema if field.type == pa.string() and field.name not in _UNIQUE_TEXT
+        field.name for field in table.schema if pa.types.is_dictionary(field.type) or (field.type == pa.string() and field.name not in _UNIQUE_TEXT)
     ]
     with atomic.replacing(path) as partial:
         pq.write_table(

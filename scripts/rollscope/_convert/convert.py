@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count, takewhile
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rollscope._base import sql
+from rollscope._base.chunks import beside
 from rollscope._base.conversion import Conversion
 from rollscope._convert.storing import store
 from rollscope._formats import formats
@@ -14,7 +16,7 @@ from rollscope._formats.reading import records
 from rollscope._formats.reading.contract import Context, Piece
 from rollscope._formats.reading.faults import listing_faults
 
-_ROWS_IDENTIFIED_AT_ONCE = 30_000
+_ROWS_IDENTIFIED_AT_ONCE = 100_000
 _BYTES_STORED_AT_ONCE = 120 << 20
 
 
@@ -39,13 +41,15 @@ def convert(pieces: Sequence[Piece], context: Context, resources: sql.Resources)
 
 
 def _labelled(table: pa.Table, piece: Piece) -> pa.Table:
-    columns = dict(zip(table.column_names, records.typed(table).columns, strict=True))
-    if "episode" in columns:
+    if "episode" in table.column_names:
         # Each piece counts its episodes from 0, and the catalog tells them apart by file and episode.
-        columns["episode"] = pc.add(columns["episode"], piece.start)
-    for name, label in (("source", piece.source), ("file", piece.name)):
-        columns[name] = pa.repeat(label, len(table))
-    return pa.table(columns)
+        table = beside(table, episode=pc.add(table["episode"], piece.start))
+    first_entry = pa.array(np.zeros(len(table), np.int32))
+    labels = {"source": piece.source, "file": piece.name}
+    return beside(
+        records.typed(table),
+        **{name: pa.DictionaryArray.from_arrays(first_entry, pa.array([label], pa.string())) for name, label in labels.items()},
+    )
 
 
 def _gathered(

@@ -116,7 +116,8 @@ def columns_of(structs: Sequence[object], *names: str) -> dict[str, list[Any]]:
 
 def typed(table: pa.Table) -> pa.Table:
     """A reader's table in the types of SCHEMA. Raises KeyError for a column that is not there."""
-    return table.cast(pa.schema([SCHEMA.field(name) for name in table.column_names]))
+    schema = pa.schema(map(SCHEMA.field, table.column_names))
+    return table if table.schema == schema else table.cast(schema)
 
 
 def without_unset(table: pa.Table) -> pa.Table:
