@@ -4,57 +4,22 @@ import argparse
 import dataclasses
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from rollscope._simulate import FAULTS, LEGACY, SOURCES, SPELLINGS, Iteration, Layout, RunWriter, Scenario
-from rollscope._simulate.choices import choices_of
+from rollscope._simulate import FAULTS, LEGACY, Layout, RunWriter, Scenario
 from rollscope._simulate.faults import parse_fault
+from rollscope._simulate.truth import Iteration
 
-# Each option sets the field of the same name. `bool` stands for a switch.
-_Options = dict[str, tuple[Callable[[str], object], str]]
-
-_SCENARIO_OPTIONS: _Options = {
-    "seed": (int, "the same seed gives the same run"),
-    "iterations": (int, "rollouts in the run"),
-    "trajectories": (int, "in an iteration"),
-    "engines": (int, "inference engines"),
-    "steps": (int, "mean steps of a trajectory"),
-    "group_size": (int, "samples of one prompt"),
-    "prompts": (int, "prompts in the data set (default: enough for two iterations)"),
-    "capacity": (int, "requests that an engine runs at once (default: twice its share)"),
-    "routing": (str, "how a step gets its engine"),
-    "app_ids": (str, "integers repeat in each iteration"),
-    "odd_rate": (float, "share of odd records, such as one-token replies and unfinished requests"),
-    "restart_after": (int, "restart the trainer after this many iterations"),
-    "restart_from": (int, "the number of the first iteration after the restart"),
-    "regression_from": (int, "the first iteration with the fault `regression`"),
-    "regression_phase": (str, "what regresses"),
-    "no_queue": (bool, "what if engines had no limit of capacity"),
-    "no_env": (bool, "what if tool calls took no time"),
-    "env_cap_s": (float, "what if no tool call took longer than this"),
-}
-_LAYOUT_OPTIONS: _Options = {
-    "sources": (lambda text: text.split(","), f"any of {','.join(SOURCES)}"),
-    "folders": (str, "where app_stats and dumps lie"),
-    "timezone": (str, "of the log's dates, such as Asia/Shanghai or +08:00"),
-    "engine_ids": (str, f"one of {', '.join(SPELLINGS)}"),
-    "id_suffix": (str, "what vLLM 0.14 and later add to an id"),
-    "dump_numbering": (str, "how dumps relate to iterations"),
-    "schedule_hook": (bool, "whether dumps have a schedule tick"),
-    "markers": (str, "the log's iteration markers"),
-    "router_lines": (str, "which of the router's lines the log has"),
-    "log_noise": (float, "unrelated log lines per request; 0 also drops the agent's chatter"),
-}
+_NUMBER_TYPES: dict[object, type] = {int: int, int | None: int, float: float, float | None: float}
 
 
 def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     _describe(parser)
     given = vars(parser.parse_args(arguments))
-    faults = dict(map(parse_fault, given["fault"]))
-    scenario = Scenario(faults=faults, **_picked(given, _SCENARIO_OPTIONS))
-    layout = dataclasses.replace(LEGACY if given["legacy"] else Layout(), **_picked(given, _LAYOUT_OPTIONS))
+    scenario = _with_given(Scenario(), given | {"faults": dict(map(parse_fault, given["fault"]))})
+    layout = _with_given(LEGACY if given["legacy"] else Layout(), given)
 
     writer = RunWriter(given["run_dir"], scenario, layout, force=given["force"])
     request_counts = []
@@ -79,27 +44,28 @@ def _describe(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="write even if DIR is not empty")
     parser.add_argument("--fault", action="append", default=[], metavar="NAME[=X]", help="may be repeated")
     parser.add_argument("--legacy", action="store_true", help="a layout that both legacy scripts read")
-    _add_options(parser, "what happens", Scenario(), _SCENARIO_OPTIONS)
-    _add_options(parser, "how it is recorded", Layout(), _LAYOUT_OPTIONS)
+    _add_options(parser, "what happens", Scenario)
+    _add_options(parser, "how it is recorded", Layout)
 
 
-def _add_options(parser: argparse.ArgumentParser, title: str, defaults: object, options: _Options) -> None:
-    group = parser.add_argument_group(title, argument_default=argparse.SUPPRESS)
-    choices = choices_of(type(defaults))
-    for name, (kind, purpose) in options.items():
-        flag, default = "--" + name.replace("_", "-"), getattr(defaults, name)
-        if kind is bool:
-            action = argparse.BooleanOptionalAction if default else "store_true"
-            group.add_argument(flag, action=action, help=purpose)
-            continue
-        if default is not None:
-            purpose += f" (default: {','.join(default) if isinstance(default, tuple) else default})"
-        metavar = "N" if kind in (int, float) else None
-        group.add_argument(flag, type=kind, choices=choices.get(name), metavar=metavar, help=purpose)
+def _add_options(parser: argparse.ArgumentParser, title: str, settings: type) -> None:
+    """One for each field that was declared with `option`."""
+    add = parser.add_argument_group(title, argument_default=argparse.SUPPRESS).add_argument
+    for field in (field for field in dataclasses.fields(settings) if field.metadata):
+        flag, default, purpose = "--" + field.name.replace("_", "-"), field.default, field.metadata["purpose"]
+        shown = purpose if default is None else f"{purpose} (default: {default})"
+        if field.type is bool:
+            add(flag, action=argparse.BooleanOptionalAction if default else "store_true", help=purpose)
+        elif field.type in _NUMBER_TYPES:
+            add(flag, type=_NUMBER_TYPES[field.type], metavar="N", help=shown)
+        elif isinstance(default, tuple):
+            add(flag, type=lambda text: text.split(","), help=f"{purpose} (default: {','.join(default)})")
+        else:
+            add(flag, choices=get_args(field.type) or None, help=shown)
 
 
-def _picked(given: dict[str, Any], options: _Options) -> dict[str, Any]:
-    return {name: value for name, value in given.items() if name in options}
+def _with_given(defaults: Any, given: dict[str, Any]) -> Any:
+    return dataclasses.replace(defaults, **{name: given[name] for name in given.keys() & vars(defaults)})
 
 
 def _report(run_dir: Path, scenario: Scenario, requests: int, files: dict[str, list[Path]]) -> None:

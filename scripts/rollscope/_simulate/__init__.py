@@ -9,19 +9,6 @@ from rollscope._simulate.run import simulate
 from rollscope._simulate.run_writer import RunWriter, write_run
 from rollscope._simulate.scenario import Scenario
 from rollscope._simulate.spellings import SPELLINGS
-from rollscope._simulate.truth import Iteration, Request, Trajectory
 
-__all__ = [
-    "FAULTS",
-    "LEGACY",
-    "SOURCES",
-    "SPELLINGS",
-    "Iteration",
-    "Layout",
-    "Request",
-    "RunWriter",
-    "Scenario",
-    "Trajectory",
-    "simulate",
-    "write_run",
-]
+__all__ = ["FAULTS", "Scenario", "simulate"]
+__all__ += ["LEGACY", "SOURCES", "SPELLINGS", "Layout", "RunWriter", "write_run"]

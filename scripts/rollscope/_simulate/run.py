@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rollscope._simulate.randomness import stream
 from rollscope._simulate.rollout import Rollout
 from rollscope._simulate.scenario import Scenario
 from rollscope._simulate.truth import Iteration, Trajectory
-from rollscope._simulate.workload import draw_training_s, draw_workload
+from rollscope._simulate.workload import draw_workload
 
 _FIRST_TICK = 1_765_339_200  # 2025-12-10 04:00:00 UTC
+_TRAINING_S = (50, 60)
 _RESTART_S = 300
 _BEFORE_VALIDATION_S = 5
 
@@ -39,7 +39,7 @@ def iteration_after(scenario: Scenario, previous: Iteration | None) -> Iteration
         trajectories=trajectories,
         start_tick=min(trajectory.requests[0].vllm_start_tick for trajectory in trajectories),
         end_tick=max(trajectory.end_tick for trajectory in trajectories),
-        training_s=draw_training_s(scenario, position),
+        training_s=round(scenario.stream("training", position).uniform(*_TRAINING_S), 6),
     )
 
 
@@ -53,6 +53,6 @@ def validation_after(scenario: Scenario, iteration: Iteration) -> list[Trajector
 
 
 def _roll_out(scenario: Scenario, purpose: str, position: int, number: int, start: float) -> list[Trajectory]:
-    plans = draw_workload(scenario, number, stream(scenario.seed, purpose, position))
+    plans = draw_workload(scenario, number, scenario.stream(purpose, position))
     Rollout(scenario, number, plans).play(round(start * 1e6))
     return [plan.trajectory for plan in plans]

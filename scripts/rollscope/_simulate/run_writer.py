@@ -8,13 +8,13 @@ from rollscope._simulate.layout import Layout
 from rollscope._simulate.run import iteration_after
 from rollscope._simulate.scenario import Scenario
 from rollscope._simulate.truth import Iteration
+from rollscope._simulate.writers import SourceWriter
 from rollscope._simulate.writers.app_stats import AppStatsWriter
 from rollscope._simulate.writers.driver_log import LogWriter
 from rollscope._simulate.writers.dumps import DumpWriter
 from rollscope._simulate.writers.otlp import SpanWriter
 from rollscope._simulate.writers.prompts import PromptWriter
 from rollscope._simulate.writers.request_statistics import StatisticsWriter
-from rollscope._simulate.writers.source import SourceWriter
 from rollscope._simulate.writers.steps import StepWriter
 
 _WRITERS: dict[str, type[SourceWriter]] = {

@@ -1,65 +1,66 @@
 """What happens in a simulated run, whichever files record it."""
 
 import math
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
 from rollscope._base.errors import RollscopeError
-from rollscope._simulate.choices import check_choices
-from rollscope._simulate.dataset import prompt_text
 from rollscope._simulate.faults import check_fault
+from rollscope._simulate.options import check_options, option
 
 TOOLS = ("search", "python", "browser", "calculator")
 
 _ENGINE_FAULTS = ("slow_engine", "load_imbalance", "clock_skew")
 _ENGINES_PER_HOST = 4
-_RANGES = {
-    "seed": (0, math.inf),
-    "iterations": (1, math.inf),
-    "trajectories": (1, math.inf),
-    "engines": (1, 512),
-    "steps": (1, 1000),
-    "group_size": (1, math.inf),
-    "prompts": (1, math.inf),
-    "capacity": (1, math.inf),
-    "regression_from": (1, math.inf),
-    "odd_rate": (0, 1),
-    "restart_after": (1, math.inf),
-    "restart_from": (1, math.inf),
-    "env_cap_s": (0, 86_400),
-}
+_TASKS = (
+    "Find the sum of all primes below {n}.",
+    "Which city had {n} thousand inhabitants in 1950? Cite a source.",
+    "Write a function that returns the {n}th Catalan number, and test it.",
+    "A train covers {n} km in 3 hours. How far does it go in 50 minutes?",
+    "求 {n} 的所有正因数之和。",
+)
+
+
+def prompt_text(row: int) -> str:
+    return _TASKS[row % len(_TASKS)].format(n=104 + 10 * row)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scenario:
-    seed: int = 0
-    iterations: int = 8
-    trajectories: int = 64
-    engines: int = 8
-    steps: int = 10  # the mean of a trajectory
-    group_size: int = 8
-    prompts: int | None = None  # in the data set; by default an epoch is two iterations
-    capacity: int | None = None  # by default twice an engine's share of the trajectories
-    routing: Literal["sticky", "random", "least_loaded"] = "sticky"
-    app_ids: Literal["uuid", "integer"] = "uuid"
+    seed: int = option(0, "the same seed gives the same run", lowest=0)
+    iterations: int = option(8, "rollouts in the run", lowest=1)
+    trajectories: int = option(64, "in an iteration", lowest=1)
+    engines: int = option(8, "inference engines", lowest=1, highest=512)
+    steps: int = option(10, "mean steps of a trajectory", lowest=1, highest=1000)
+    group_size: int = option(8, "samples of one prompt", lowest=1)
+    prompts: int | None = option(
+        None, "prompts in the data set (default: enough for two iterations)", lowest=1
+    )
+    capacity: int | None = option(
+        None, "requests that an engine runs at once (default: twice its share)", lowest=1
+    )
+    routing: Literal["sticky", "random", "least_loaded"] = option("sticky", "how a step gets its engine")
+    app_ids: Literal["uuid", "integer"] = option("uuid", "integers repeat in each iteration")
+    odd_rate: float = option(
+        0, "share of odd records, such as one-token replies and unfinished requests", lowest=0, highest=1
+    )
+    restart_after: int | None = option(None, "restart the trainer after this many iterations", lowest=1)
+    restart_from: int = option(1, "the number of the first iteration after the restart", lowest=1)
     faults: Mapping[str, float] = field(default_factory=dict)
-    regression_from: int = 5
-    regression_phase: Literal["decode", "env", "outputs"] = "decode"
-    odd_rate: float = 0
-    restart_after: int | None = None
-    restart_from: int = 1
-    no_queue: bool = False
-    no_env: bool = False
-    env_cap_s: float | None = None
+    regression_from: int = option(5, "the first iteration with the fault `regression`", lowest=1)
+    regression_phase: Literal["decode", "env", "outputs"] = option("decode", "what regresses")
+    no_queue: bool = option(False, "what if engines had no limit of capacity")
+    no_env: bool = option(False, "what if tool calls took no time")
+    env_cap_s: float | None = option(
+        None, "what if no tool call took longer than this", lowest=0, highest=86_400
+    )
 
     def __post_init__(self) -> None:
-        check_choices(self)
-        for name, (lowest, highest) in _RANGES.items():
-            value = getattr(self, name)
-            if value is not None and not lowest <= value <= highest:
-                allowed = f"at least {lowest}" if highest == math.inf else f"from {lowest} to {highest}"
-                raise RollscopeError(f"{name} must be {allowed}, not {value}")
+        check_options(self)
         for name, strength in self.faults.items():
             check_fault(name, strength)
         if self.faults.get("load_imbalance", 1) > self.engines:
@@ -102,6 +103,10 @@ class Scenario:
     @property
     def slow_tool(self) -> int:
         return self.seed % len(TOOLS)
+
+    def stream(self, purpose: str, index: int) -> np.random.Generator:
+        """Random streams are independent, so that drawing more from one never moves another."""
+        return np.random.default_rng([zlib.crc32(purpose.encode()), index, self.seed])
 
     def engine_with(self, fault: str) -> int | None:
         """The seed picks the engine, and a different one for each fault while there are enough."""

@@ -33,8 +33,7 @@ _VERSION_WRAPPERS = {"none": "{}", "hex": "{}-{{suffix}}", "index_and_hex": "0_{
 def with_suffix(spelling: Spelling, suffix: str) -> Spelling:
     """Add what vLLM 0.14 and later put around an id."""
     wrap = _VERSION_WRAPPERS[suffix].format
-    usual, retry, prefill = spelling
-    return Spelling(wrap(usual), retry and wrap(retry), prefill and wrap(prefill))
+    return Spelling._make(template and wrap(template) for template in spelling)
 
 
 def spell(template: str, request_id: str, tick: float) -> str:

@@ -4,6 +4,7 @@ Every number is drawn whether or not a fault uses it, and faults only transform 
 Two scenarios that differ in one fault or switch therefore differ in nothing else.
 """
 
+import hashlib
 import math
 import uuid
 from itertools import islice
@@ -11,11 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from numpy.random import Generator
 from numpy.typing import NDArray
 
-from rollscope._simulate.dataset import Prompt, batch
-from rollscope._simulate.randomness import stream
-from rollscope._simulate.scenario import TOOLS, Scenario
+from rollscope._simulate.scenario import TOOLS, Scenario, prompt_text
 from rollscope._simulate.truth import Oddity, Request, Trajectory
 
 AGENT_PID = 6810
@@ -23,6 +23,16 @@ AGENT_PID = 6810
 _LENGTH_CAP = 1024
 _TAIL_SHARE = 0.03
 _STEP_ODDITIES: tuple[Oddity, ...] = ("one_token", "no_prefill_tick", "bypassed_router")
+
+
+class Prompt(NamedTuple):
+    """It comes back once an epoch, as long and as difficult as before."""
+
+    row: int
+    text: str
+    digest: str
+    tokens: int
+    difficulty: float  # scales the number of steps and the length of the replies
 
 
 class Step(Struct, gc=False):
@@ -47,8 +57,8 @@ class Plan(NamedTuple):
     steps: list[Step]
 
 
-def draw_workload(scenario: Scenario, number: int, random: np.random.Generator) -> list[Plan]:
-    groups = batch(scenario.seed, scenario.dataset_size, (number - 1) * scenario.groups, scenario.groups)
+def draw_workload(scenario: Scenario, number: int, random: Generator) -> list[Plan]:
+    groups = _draw_prompts(scenario, number)
     prompts = [groups[index // scenario.group_size] for index in range(scenario.trajectories)]
     difficulty = np.array([prompt.difficulty for prompt in prompts])
     spread = random.normal(1, 0.18, len(prompts))
@@ -84,8 +94,19 @@ def draw_workload(scenario: Scenario, number: int, random: np.random.Generator) 
     return [Plan(each, list(islice(steps, len(each.requests)))) for each in trajectories]
 
 
-def draw_training_s(scenario: Scenario, position: int) -> float:
-    return round(stream(scenario.seed, "training", position).uniform(50, 60), 6)
+def _draw_prompts(scenario: Scenario, number: int) -> list[Prompt]:
+    """That iteration's share of the data set, which is shuffled anew each epoch."""
+    size, groups = scenario.dataset_size, scenario.groups
+    places = [divmod(draw, size) for draw in range((number - 1) * groups, number * groups)]
+    epochs = {epoch for epoch, _ in places}
+    orders = {epoch: scenario.stream("epoch", epoch).permutation(size) for epoch in epochs}
+    return [_prompt(scenario, int(orders[epoch][place])) for epoch, place in places]
+
+
+def _prompt(scenario: Scenario, row: int) -> Prompt:
+    random, text = scenario.stream("prompt", row), prompt_text(row)
+    digest = hashlib.sha256(text.encode()).hexdigest()[:32]
+    return Prompt(row, text, digest, round(1000 * random.lognormal(0, 0.3)), random.lognormal(0, 0.1))
 
 
 def _max_steps(scenario: Scenario) -> int:
@@ -93,7 +114,7 @@ def _max_steps(scenario: Scenario) -> int:
 
 
 def _draw_trajectory(
-    scenario: Scenario, index: int, prompt: Prompt, step_count: int, random: np.random.Generator
+    scenario: Scenario, index: int, prompt: Prompt, step_count: int, random: Generator
 ) -> Trajectory:
     group, sample = divmod(index, scenario.group_size)
     high, low, luck, oddness, odd_kind = random.random(5).tolist()
@@ -116,7 +137,7 @@ def _draw_trajectory(
 
 
 def _planted_verbosity(
-    scenario: Scenario, number: int, prompts: list[Prompt], random: np.random.Generator
+    scenario: Scenario, number: int, prompts: list[Prompt], random: Generator
 ) -> NDArray[np.float64]:
     """How many times longer the faults make the replies of each trajectory."""
     factors = np.full(len(prompts), scenario.regression("outputs", number), dtype=float)
@@ -127,9 +148,7 @@ def _planted_verbosity(
     return factors
 
 
-def _draw_reply_lengths(
-    scenario: Scenario, verbosity: NDArray[np.float64], random: np.random.Generator
-) -> list[int]:
+def _draw_reply_lengths(scenario: Scenario, verbosity: NDArray[np.float64], random: Generator) -> list[int]:
     lengths = np.maximum(2, np.rint(120 * verbosity * random.lognormal(0, 0.6, len(verbosity))))
     runs_on = random.random(len(verbosity)) < scenario.faults.get("length_cap", 0)
     if "length_cap" in scenario.faults:
@@ -137,18 +156,14 @@ def _draw_reply_lengths(
     return list(map(int, lengths.tolist()))
 
 
-def _draw_oddities(scenario: Scenario, count: int, random: np.random.Generator) -> list[Oddity | None]:
+def _draw_oddities(scenario: Scenario, count: int, random: Generator) -> list[Oddity | None]:
     are_odd = (random.random(count) < scenario.odd_rate).tolist()
     kinds = random.integers(len(_STEP_ODDITIES), size=count).tolist()
     return [_STEP_ODDITIES[kind] if is_odd else None for is_odd, kind in zip(are_odd, kinds, strict=True)]
 
 
 def _draw_steps(
-    scenario: Scenario,
-    number: int,
-    requests: list[Request],
-    tools: NDArray[np.int64],
-    random: np.random.Generator,
+    scenario: Scenario, number: int, requests: list[Request], tools: NDArray[np.int64], random: Generator
 ) -> list[Step]:
     faults = scenario.faults
     count = len(requests)

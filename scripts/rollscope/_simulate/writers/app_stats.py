@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from rollscope._simulate.truth import Iteration, Request, Trajectory
-from rollscope._simulate.writers.source import SourceWriter
+from rollscope._simulate.writers import SourceWriter
 
 _WRITE_DELAY_S = 0.05
 
@@ -29,15 +29,13 @@ class AppStatsWriter(SourceWriter):
     def add(self, iteration: Iteration) -> None:
         now = round(iteration.end_tick + _WRITE_DELAY_S, 6)
         folder = self.layout.folder(self.run_dir, "app_stats", now)
-        self.write_json(
-            folder / f"app_stats_iter_{iteration.number}_{int(now)}.json",
-            {
-                "timestamp": now,
-                "iteration": iteration.number,
-                "applications": {each.app_id: self._application(each) for each in iteration.trajectories},
-                "schedulers": self._schedulers(iteration),
-            },
-        )
+        document = {
+            "timestamp": now,
+            "iteration": iteration.number,
+            "applications": {each.app_id: self._application(each) for each in iteration.trajectories},
+            "schedulers": self._schedulers(iteration),
+        }
+        self.write_json(folder / f"app_stats_iter_{iteration.number}_{int(now)}.json", document)
 
     def _spell(self, request_id: str) -> str:
         return f"chatcmpl-{request_id}" if self.layout.legacy_fields else f"cmpl-{request_id}-0"

@@ -2,17 +2,14 @@
 
 from collections import defaultdict
 from operator import attrgetter
-from pathlib import Path
 
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
-from rollscope._simulate.layout import Layout
 from rollscope._simulate.run import validation_after
-from rollscope._simulate.scenario import Scenario
 from rollscope._simulate.spellings import spell
 from rollscope._simulate.truth import Iteration, Request, Trajectory
-from rollscope._simulate.writers.source import SourceWriter
+from rollscope._simulate.writers import SourceWriter
 
 _FIRST_PID = 7001
 _PIDS_PER_LAUNCH = 2000
@@ -35,14 +32,10 @@ class _Record(Struct, gc=False):
 class DumpWriter(SourceWriter):
     """Process e is engine e. With prefill/decode pairs, process `engines + e` prefills for it."""
 
-    def __init__(self, run_dir: Path, scenario: Scenario, layout: Layout) -> None:
-        super().__init__(run_dir, scenario, layout)
-        self._spelling = layout.spelling
-        self._offsets_s = [scenario.clock_offset_s(engine) for engine in range(scenario.engines)]
+    def __post_init__(self) -> None:
+        self._offsets_s = [self.scenario.clock_offset_s(engine) for engine in range(self.scenario.engines)]
         self._held: defaultdict[int, dict[str, _Record]] = defaultdict(dict)
-        self._launch = 0
-        self._rollouts = 0
-        self._index = 0
+        self._launch = self._rollouts = self._index = 0
 
     def add(self, iteration: Iteration) -> None:
         if iteration.launch != self._launch:
@@ -66,18 +59,16 @@ class DumpWriter(SourceWriter):
     def _reset_caches(self, tick: float, times: int) -> None:
         engines = self.scenario.engines
         for _ in range(times):
-            for process in range(2 * engines if self._spelling.prefill else engines):
+            for process in range(2 * engines if self.layout.spelling.prefill else engines):
                 now = round(tick + _WRITE_DELAY_S + self._offsets_s[process % engines], 6)
                 pid = _FIRST_PID + _PIDS_PER_LAUNCH * self._launch + process
                 folder = self.layout.folder(self.run_dir, "vllm_schedule", now)
-                self.write_json(
-                    folder / f"vllm_schedule_{self._index}_{pid}_{int(now)}.json",
-                    {"timestamp": now, "request": self._held.pop(process, {})},
-                )
+                document = {"timestamp": now, "request": self._held.pop(process, {})}
+                self.write_json(folder / f"vllm_schedule_{self._index}_{pid}_{int(now)}.json", document)
             self._index += 1
 
     def _hold(self, trajectories: list[Trajectory]) -> None:
-        usual, retry, prefill = self._spelling
+        usual, retry, prefill = self.layout.spelling
         requests = [request for trajectory in trajectories for request in trajectory.requests]
         for place, request in enumerate(sorted(requests, key=attrgetter("add_tick"))):
             record = self._record(request)

@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from rollscope._simulate.spellings import spell
 from rollscope._simulate.truth import Iteration, Request
-from rollscope._simulate.writers.source import SourceWriter
+from rollscope._simulate.writers import SourceWriter
 
 _FRONT_END_S = 0.0001  # between arrival and the queue
 _SERVER_SPAN = 2
@@ -13,14 +13,12 @@ _SERVER_SPAN = 2
 
 class SpanWriter(SourceWriter):
     def add(self, iteration: Iteration) -> None:
-        template = self.layout.spelling.usual
         finished = [request for request in iteration.requests if request.finish_tick]
         finished.sort(key=attrgetter("finish_tick"))
-        lines = (self._line(request, template) for request in finished)
-        self.append_json_lines(self.run_dir / "traces.jsonl", lines)
+        self.append_json_lines(self.run_dir / "traces.jsonl", map(self._line, finished))
 
-    def _line(self, request: Request, template: str) -> object:
-        engine_id = spell(template, request.request_id, request.add_tick)
+    def _line(self, request: Request) -> object:
+        engine_id = spell(self.layout.spelling.usual, request.request_id, request.add_tick)
         span = _span(request, engine_id, self.scenario.clock_offset_s(request.engine))
         resource = _attributes({"telemetry.sdk.language": "python", "service.name": request.address})
         scope = {"scope": {"name": "vllm.llm_engine"}, "spans": [span]}

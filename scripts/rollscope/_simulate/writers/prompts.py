@@ -1,8 +1,8 @@
 """`prompts.jsonl`: the data set, whose hashes are in app_stats."""
 
-from rollscope._simulate.dataset import prompt_text
+from rollscope._simulate.scenario import prompt_text
 from rollscope._simulate.truth import Iteration
-from rollscope._simulate.writers.source import SourceWriter
+from rollscope._simulate.writers import SourceWriter
 
 
 class PromptWriter(SourceWriter):

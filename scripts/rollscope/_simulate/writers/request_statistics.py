@@ -6,14 +6,11 @@ Rows are sorted in batches that fit in memory, and the batches are merged with t
 import heapq
 import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 from typing import IO
 
 from rollscope._base.atomic import replacing
-from rollscope._simulate.layout import Layout
-from rollscope._simulate.scenario import Scenario
 from rollscope._simulate.truth import Iteration, Request
-from rollscope._simulate.writers.source import SourceWriter
+from rollscope._simulate.writers import SourceWriter
 
 _HEADER = (
     b"request_id,app_id,address,base_address,start_time,end_time,duration_seconds,duration_ms,"
@@ -23,8 +20,7 @@ _ROWS_IN_MEMORY = 200_000
 
 
 class StatisticsWriter(SourceWriter):
-    def __init__(self, run_dir: Path, scenario: Scenario, layout: Layout) -> None:
-        super().__init__(run_dir, scenario, layout)
+    def __post_init__(self) -> None:
         self._rows: list[bytes] = []
         self._batches: list[IO[bytes]] = []
 

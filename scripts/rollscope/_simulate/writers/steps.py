@@ -1,7 +1,7 @@
 """`steps.jsonl`: the agent's side in Rollscope's own format, the only one that names tools."""
 
 from rollscope._simulate.truth import Iteration, Request, Trajectory
-from rollscope._simulate.writers.source import SourceWriter
+from rollscope._simulate.writers import SourceWriter
 
 
 class StepWriter(SourceWriter):
