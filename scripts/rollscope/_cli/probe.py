@@ -15,7 +15,7 @@ from typing import Any
 from rollscope._base.errors import RollscopeError
 from rollscope.probe import Probe, Prompts, Replay, Sampling
 from rollscope.probe._display import Progress, outcome_lines, status_line
-from rollscope.probe._prompt_file import read_prompts
+from rollscope.probe._workload import read_prompts
 
 _SIZES = ("requests", "concurrency", "max_tokens", "prompt_words")
 _PENALTIES = ("repetition_penalty", "frequency_penalty", "presence_penalty")
@@ -56,7 +56,7 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
         with closing(progress):
             outcome = asyncio.run(run)
     except KeyboardInterrupt:
-        if progress.has_begun:
+        if progress.bar is not None:
             print(f"Interrupted. What was measured is kept: {next_step}")
         raise
     print(*outcome_lines(outcome), f"For traces and a diagnosis: {next_step}", sep="\n")
@@ -71,12 +71,8 @@ def _add_server_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("servers").add_argument
     add("--model", help="default: the first that each server lists")
     add("--timeout", type=float, default=600, metavar="SECONDS", help="for a whole request (default 600)")
-    add(
-        "--api-key-env",
-        default="ROLLSCOPE_API_KEY",
-        metavar="NAME",
-        help="the variable that holds the API key (default %(default)s)",
-    )
+    key_help = "the variable that holds the API key (default %(default)s)"
+    add("--api-key-env", default="ROLLSCOPE_API_KEY", metavar="NAME", help=key_help)
     add("--status-url", action="append", default=[], metavar="URL", help="each server's management port")
     add("--ca-file", metavar="PEM", help="the authority that signed the servers' certificates")
     add("--client-cert", metavar="PEM", help="a certificate for servers that ask for one")

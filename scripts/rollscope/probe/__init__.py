@@ -5,9 +5,10 @@ await probe.run(Prompts(), "runs/probe", on_response=print)
 """
 
 from rollscope.probe._completion import Response
-from rollscope.probe._probe import Outcome, Probe
+from rollscope.probe._probe import Probe
 from rollscope.probe._replay import Replay
 from rollscope.probe._sampling import Sampling
+from rollscope.probe._sender import Outcome
 from rollscope.probe._status import EngineStatus
 from rollscope.probe._workload import Prompts
 

@@ -74,17 +74,13 @@ _decode_event = msgspec.json.Decoder(_Event).decode
 
 
 async def complete(
-    session: aiohttp.ClientSession,
-    server: Server,
-    body: Mapping[str, object],
-    timeout_s: float,
-    response: Response,
+    session: aiohttp.ClientSession, server: Server, body: Mapping[str, object], response: Response
 ) -> None:
     """Fill in `response` as the reply arrives, so that it holds what was seen even if this is cancelled."""
     departure, headers = Departure(), {"X-Request-Id": response.request_id}
     response.start_tick = time.time()
     try:
-        async with request(session, server, "v1/completions", timeout_s, body, headers, departure) as reply:
+        async with request(session, server, "v1/completions", body, headers, departure) as reply:
             await _read_stream(reply, response)
     except RequestError as error:
         response.error = server.quote(str(error))

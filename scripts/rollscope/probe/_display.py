@@ -18,44 +18,37 @@ class Progress:
 
     def __init__(self, workload: Prompts | Replay, repeat: int) -> None:
         self._workload, self._repeat = workload, repeat
-        self._bar: tqdm[Any] | None = None
+        self.bar: tqdm[Any] | None = None  # until the workload begins
         self._failures = 0
-
-    @property
-    def has_begun(self) -> bool:
-        return self._bar is not None
 
     def begin(self, statuses: list[EngineStatus]) -> None:
         print(*map(status_line, statuses), sep="\n", flush=True)
         if ready := sum(status.ready for status in statuses):
             total = self._workload._request_count(ready) * self._repeat
             print(f"Workload: {self._workload}", flush=True)
-            self._bar = tqdm(total=total, unit="request", mininterval=1)
+            self.bar = tqdm(total=total, unit="request", mininterval=1)
 
     def count(self, response: Response) -> None:
         self._failures += bool(response.error)
-        if self._bar is not None:
-            self._bar.set_postfix(failed=self._failures, refresh=False)
-            self._bar.update()
+        if self.bar is not None:
+            self.bar.set_postfix(failed=self._failures, refresh=False)
+            self.bar.update()
 
     def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
+        if self.bar is not None:
+            self.bar.close()
 
 
 def status_line(status: EngineStatus) -> str:
     if not status.ready:
         return f"{status.address}: not ready: {status.error}"
-    load = [
-        template.format(value)
-        for template, value in (
-            ("{} running", status.running),
-            ("{} waiting", status.waiting),
-            ("{} slots free", status.free_slots),
-            ("{:.0%} of the KV cache free", status.free_cache_share),
-        )
-        if value is not None
-    ]
+    figures = {
+        "{} running": status.running,
+        "{} waiting": status.waiting,
+        "{} slots free": status.free_slots,
+        "{:.0%} of the KV cache free": status.free_cache_share,
+    }
+    load = [template.format(value) for template, value in figures.items() if value is not None]
     return f"{status.address}: ready, model {status.model!r}, {', '.join(load) or 'load not reported'}"
 
 

@@ -2,8 +2,8 @@
 
 import ssl
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -21,9 +21,9 @@ _BUFFER_BYTES = 8 << 20
 class RequestError(Exception):
     """A request failed. The message says how, and has yet to go through `Server.quote`."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.status = status
+
+class NotFoundError(RequestError):
+    """The server has no such path."""
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Departure:
     tick: float | None = None  # when the request went out, the connection being up
 
 
-def open_session(tls: ssl.SSLContext | None) -> aiohttp.ClientSession:
+def open_session(tls: ssl.SSLContext | None, timeout_s: float) -> aiohttp.ClientSession:
     tracing = aiohttp.TraceConfig()
     tracing.on_request_headers_sent.append(_note_departure)
     return aiohttp.ClientSession(
@@ -41,6 +41,7 @@ def open_session(tls: ssl.SSLContext | None) -> aiohttp.ClientSession:
         headers={"Accept-Encoding": "identity"},  # a compressor holds tokens back
         cookie_jar=aiohttp.DummyCookieJar(),
         trust_env=False,  # no proxy, no .netrc
+        timeout=aiohttp.ClientTimeout(total=timeout_s),
         read_bufsize=_BUFFER_BYTES,
         trace_configs=[tracing],
     )
@@ -51,25 +52,34 @@ async def request(
     session: aiohttp.ClientSession,
     server: Server,
     path: str,
-    timeout_s: float,
     body: Mapping[str, object] | None = None,
     headers: Mapping[str, str] | None = None,
     departure: Departure | None = None,
 ) -> AsyncIterator[aiohttp.ClientResponse]:
     """GET, or POST a body. Any failure, while the reply is read too, is a RequestError."""
-    with _explained(timeout_s):
+    try:
         async with session.request(
             "GET" if body is None else "POST",
             server.root / path,
             data=None if body is None else msgspec.json.encode(body),
             headers={"Content-Type": "application/json", **server.headers, **(headers or {})},
             allow_redirects=False,  # the key and the prompts go only where the user said
-            timeout=aiohttp.ClientTimeout(total=timeout_s),
             trace_request_ctx={"departure": departure or Departure()},
         ) as reply:
             if reply.status != 200:
-                raise RequestError(f"HTTP {reply.status}: {await _refusal(reply)}", reply.status)
+                kind = NotFoundError if reply.status == 404 else RequestError
+                raise kind(f"HTTP {reply.status}: {await _refusal(reply)}")
             yield reply
+    except TimeoutError:
+        raise RequestError(f"timed out after {session.timeout.total:g} s") from None
+    except aiohttp.ClientConnectorError as error:
+        raise RequestError(f"can't connect: {error.os_error}") from None
+    except (aiohttp.ClientPayloadError, aiohttp.ClientConnectionError):
+        raise RequestError("the connection was cut") from None
+    except msgspec.DecodeError as error:
+        raise RequestError(f"not an OpenAI-style reply: {error}") from None
+    except (aiohttp.ClientError, HttpProcessingError, ValueError) as error:
+        raise RequestError(f"unreadable reply: {type(error).__name__}") from None
 
 
 def error_message(document: Any) -> str:
@@ -87,22 +97,6 @@ async def _refusal(reply: aiohttp.ClientResponse) -> str:
         return error_message(msgspec.json.decode(text))
     except msgspec.DecodeError:
         return text or reply.reason or ""
-
-
-@contextmanager
-def _explained(timeout_s: float) -> Iterator[None]:
-    try:
-        yield
-    except TimeoutError:
-        raise RequestError(f"timed out after {timeout_s:g} s") from None
-    except aiohttp.ClientConnectorError as error:
-        raise RequestError(f"can't connect: {error.os_error}") from None
-    except (aiohttp.ClientPayloadError, aiohttp.ClientConnectionError):
-        raise RequestError("the connection was cut") from None
-    except msgspec.DecodeError as error:
-        raise RequestError(f"not an OpenAI-style reply: {error}") from None
-    except (aiohttp.ClientError, HttpProcessingError, ValueError) as error:
-        raise RequestError(f"unreadable reply: {type(error).__name__}") from None
 
 
 async def _note_departure(_: aiohttp.ClientSession, context: SimpleNamespace, __: object) -> None:

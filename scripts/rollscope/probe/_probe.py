@@ -1,12 +1,9 @@
 """Check the engines, send a workload to them, and write the run directory."""
 
 import asyncio
-import inspect
 import os
 import ssl
 from collections.abc import Callable, Sequence
-from contextlib import closing
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from rollscope._base.atomic import write_json
@@ -15,20 +12,12 @@ from rollscope.probe._completion import Response
 from rollscope.probe._http import open_session
 from rollscope.probe._replay import Replay
 from rollscope.probe._sampling import Sampling
-from rollscope.probe._sender import Sender
+from rollscope.probe._sender import Outcome, Sender
 from rollscope.probe._server import Server
 from rollscope.probe._status import EngineStatus, StatusCheck
-from rollscope.probe._steps_file import StepsFile, refuse_used_directory
 from rollscope.probe._workload import Prompts
 
 _CHECK_TIMEOUT_S = 10
-
-
-@dataclass
-class Outcome:
-    engines: list[EngineStatus]
-    responses: list[Response] = field(default_factory=list, repr=False)
-    longest_lag_s: float = 0  # the longest that the client was too busy to see a token arrive
 
 
 class Probe:
@@ -60,10 +49,9 @@ class Probe:
 
     async def check(self) -> list[EngineStatus]:
         """Ask each engine whether it is ready and how busy it is. Nothing is generated."""
-        timeout_s = min(self._timeout_s, _CHECK_TIMEOUT_S)
-        async with open_session(self._tls) as session:
+        async with open_session(self._tls, min(self._timeout_s, _CHECK_TIMEOUT_S)) as session:
             pairs = zip(self._servers, self._management or self._servers, strict=True)
-            checks = (StatusCheck(session, *pair, timeout_s).run(self._model) for pair in pairs)
+            checks = (StatusCheck(session, *pair).run(self._model) for pair in pairs)
             return await asyncio.gather(*checks)
 
     async def run(
@@ -84,24 +72,25 @@ class Probe:
         if repeat < 1:
             raise RollscopeError("repeat must be at least 1")
         run_dir, sampling = Path(run_dir), sampling or Sampling()
-        refuse_used_directory(run_dir)
+        if earlier := next(run_dir.glob("steps*.jsonl"), None):
+            raise RollscopeError(f"{earlier} exists: give each probe a run directory of its own")
         outcome = Outcome(await self.check())
         if on_status:
             on_status(outcome.engines)
         engines = self._ready(outcome.engines, need_all=isinstance(workload, Replay))
 
-        async def take(response: Response) -> None:
-            outcome.responses.append(response)
-            if on_response and inspect.isawaitable(result := on_response(response)):
-                await result
-
-        write_json(run_dir / "probe.json", _settings(workload, sampling, outcome.engines), indent=2)
-        with closing(StepsFile(run_dir)) as steps_file:
-            async with open_session(self._tls) as session:
-                sender = Sender(session, engines, sampling, self._timeout_s, steps_file, take)
+        settings = {
+            "workload": str(workload),
+            "sampling": {**vars(sampling), "extra": sorted(sampling.extra)},  # their values may be secret
+            "engines": outcome.engines,
+        }
+        write_json(run_dir / "probe.json", settings, indent=2)
+        # Each line is written whole as its step ends, so that an interrupted probe keeps what it measured.
+        with (run_dir / "steps.jsonl").open("x", encoding="utf-8", buffering=1) as steps_file:
+            async with open_session(self._tls, self._timeout_s) as session:
+                sender = Sender(session, engines, sampling, steps_file, outcome, on_response)
                 for iteration in range(workload.first_iteration, workload.first_iteration + repeat):
                     await sender.play(iteration, workload._trajectories(list(engines)))
-        outcome.longest_lag_s = sender.longest_lag_s
         return outcome
 
     def _ready(self, statuses: list[EngineStatus], need_all: bool) -> dict[str, tuple[Server, EngineStatus]]:
@@ -113,11 +102,3 @@ class Probe:
         if need_all and reasons:
             raise RollscopeError(f"a replay needs every engine, or the others get its load ({reasons})")
         return ready
-
-
-def _settings(workload: Prompts | Replay, sampling: Sampling, engines: list[EngineStatus]) -> object:
-    return {
-        "workload": str(workload),
-        "sampling": {**vars(sampling), "extra": sorted(sampling.extra)},  # their values may be secret
-        "engines": [asdict(engine) for engine in engines],
-    }

@@ -1,10 +1,13 @@
-"""Play trajectories against the engines."""
+"""Play trajectories against the engines, and write a line of steps.jsonl for each step."""
 
 import asyncio
+import inspect
+import json
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TextIO
 
 import aiohttp
 
@@ -12,10 +15,16 @@ from rollscope.probe._completion import Response, complete
 from rollscope.probe._sampling import Sampling, request_body
 from rollscope.probe._server import Server
 from rollscope.probe._status import EngineStatus
-from rollscope.probe._steps_file import StepsFile
 from rollscope.probe._workload import Step, Trajectory
 
 _LAG_INTERVAL_S = 0.01
+
+
+@dataclass
+class Outcome:
+    engines: list[EngineStatus]
+    responses: list[Response] = field(default_factory=list, repr=False)
+    longest_lag_s: float = 0  # the longest that the client was too busy to see a token arrive
 
 
 @dataclass
@@ -23,10 +32,9 @@ class Sender:
     session: aiohttp.ClientSession
     engines: Mapping[str, tuple[Server, EngineStatus]]
     sampling: Sampling
-    timeout_s: float
-    steps_file: StepsFile
-    on_response: Callable[[Response], Awaitable[None]]
-    longest_lag_s: float = 0  # how late this process has been in seeing an event
+    steps_file: TextIO
+    outcome: Outcome
+    on_response: Callable[[Response], object] | None
 
     async def play(self, iteration: int, trajectories: Sequence[Trajectory]) -> None:
         """Play them all at once. If one raises, the rest are recorded as interrupted."""
@@ -47,24 +55,49 @@ class Sender:
             await asyncio.sleep(step.pause_s)
             response = await self._play_step(step, reply, {**place, "step": number})
             reply = response.token_ids
-            await self.on_response(response)
+            self.outcome.responses.append(response)
+            if self.on_response and inspect.isawaitable(result := self.on_response(response)):
+                await result
 
     async def _play_step(self, step: Step, reply: list[int] | None, fields: dict[str, object]) -> Response:
         server, status = self.engines[step.address]
         body = request_body(status, step, step.prompt(reply), self.sampling)
         response = Response(request_id=f"probe-{uuid.uuid4().hex}", address=step.address)
         try:
-            await complete(self.session, server, body, self.timeout_s, response)
+            await complete(self.session, server, body, response)
             if step.tool_s is not None:
                 began = time.time()
                 await asyncio.sleep(step.tool_s)
                 fields |= {"tool": step.tool, "env_start_tick": began, "env_end_tick": time.time()}
         finally:
-            self.steps_file.add(response, fields)
+            fields |= _call_fields(response)
+            known = {name: value for name, value in fields.items() if value is not None}
+            print(json.dumps(known), file=self.steps_file)
         return response
 
     async def _watch_lag(self) -> None:
         while True:
             due = time.monotonic() + _LAG_INTERVAL_S
             await asyncio.sleep(_LAG_INTERVAL_S)
-            self.longest_lag_s = max(self.longest_lag_s, time.monotonic() - due)
+            self.outcome.longest_lag_s = max(self.outcome.longest_lag_s, time.monotonic() - due)
+
+
+def _call_fields(response: Response) -> dict[str, object]:
+    sent, first_token = response.sent_tick, response.first_token_tick
+    scheduled = None
+    if sent and first_token and response.queue_s is not None and 0 <= response.queue_s <= first_token - sent:
+        scheduled = min(sent + response.queue_s, first_token)
+    return {
+        "request_id": response.request_id,
+        "address": response.address,
+        "prompt_len": response.prompt_len,
+        "output_len": response.output_len,
+        "error": response.error,
+        "timing_source": "client",
+        "vllm_start_tick": response.start_tick,
+        "add_tick": sent,
+        "schedule_tick": scheduled,
+        "prefill_done_tick": first_token,
+        "finish_tick": None if response.error else response.last_token_tick,
+        "vllm_end_tick": response.end_tick,
+    }

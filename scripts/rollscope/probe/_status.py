@@ -10,7 +10,7 @@ import aiohttp
 import msgspec
 from prometheus_client.parser import text_string_to_metric_families
 
-from rollscope.probe._http import RequestError, request
+from rollscope.probe._http import NotFoundError, RequestError, request
 from rollscope.probe._server import Server
 
 _T = TypeVar("_T")
@@ -69,7 +69,6 @@ class StatusCheck:
     session: aiohttp.ClientSession
     engine: Server
     management: Server  # where its health and load are: the engine itself, but for MindIE
-    timeout_s: float
 
     async def run(self, model: str | None) -> EngineStatus:
         status = EngineStatus(self.engine.address, model=model)
@@ -89,20 +88,14 @@ class StatusCheck:
         return status
 
     async def _check_health(self) -> None:
-        try:
-            async with request(self.session, self.management, "health", self.timeout_s):
+        with suppress(NotFoundError):  # the OpenAI API has no /health
+            async with request(self.session, self.management, "health"):
                 pass
-        except RequestError as error:
-            if error.status != 404:  # the OpenAI API has no /health
-                raise
 
     async def _find_model(self, status: EngineStatus) -> None:
-        try:
+        models = []
+        with suppress(NotFoundError):
             models = (await self._get(self.engine, "v1/models", _Models)).data
-        except RequestError as error:
-            if error.status != 404:
-                raise
-            models = []
         if models:
             status.model, status.owner = status.model or models[0].id, models[0].owned_by
         elif not status.model:
@@ -110,7 +103,7 @@ class StatusCheck:
 
     async def _read_metrics(self, status: EngineStatus) -> None:
         gauges = defaultdict(list)  # a value for each data-parallel rank
-        async with request(self.session, self.management, "metrics", self.timeout_s) as reply:
+        async with request(self.session, self.management, "metrics") as reply:
             for family in text_string_to_metric_families(await reply.text("utf-8")):
                 for sample in family.samples:
                     if 0 <= sample.value < float("inf"):
@@ -139,5 +132,5 @@ class StatusCheck:
             status.free_cache_share = resource.free_npu_block_nums / resource.total_npu_block_nums
 
     async def _get(self, server: Server, path: str, shape: type[_T]) -> _T:
-        async with request(self.session, server, path, self.timeout_s) as reply:
+        async with request(self.session, server, path) as reply:
             return msgspec.json.decode(await reply.read(), type=shape)

@@ -1,8 +1,10 @@
 """What the probe sends: trajectories of steps. `Prompts` makes the same ones for every engine."""
 
+import json
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from rollscope._base.errors import RollscopeError
 
@@ -56,9 +58,7 @@ class Prompts:
     ) -> None:
         if isinstance(prompts, str) or (prompts is not None and len(prompts) == 0):
             raise RollscopeError("prompts must be a list of at least one prompt")
-        self._prompts = [
-            checked_prompt(prompt, f"prompt {number}") for number, prompt in enumerate(prompts or (), 1)
-        ]
+        self._prompts = [_checked(each, f"prompt {number}") for number, each in enumerate(prompts or (), 1)]
         if requests is None:
             requests = max(_DEFAULT_REQUESTS, 4 * concurrency, len(self._prompts))
         if min(requests, concurrency, max_tokens, prompt_words) < 1:
@@ -95,7 +95,33 @@ class Prompts:
         return Step(address, lambda _: prompt, max_tokens, ignore_eos=not self._prompts)
 
 
-def checked_prompt(prompt: object, label: str) -> Prompt:
+def read_prompts(path: Path) -> list[Prompt]:
+    """One prompt a line: JSON in a .jsonl file, plain text in any other."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeDecodeError:
+        raise RollscopeError(f"{path} is not UTF-8 text") from None
+    prompts = [
+        _from_json(line, f"{path}, line {number}") if path.suffix.lower() == ".jsonl" else line
+        for number, line in enumerate(lines, 1)
+        if line.strip()
+    ]
+    if not prompts:
+        raise RollscopeError(f"{path} has no prompts")
+    return prompts
+
+
+def _from_json(line: str, label: str) -> Prompt:
+    try:
+        value = json.loads(line)
+    except json.JSONDecodeError as error:
+        raise RollscopeError(f"{label} is not JSON: {error.msg}") from None
+    if isinstance(value, dict):
+        return _checked(value.get("prompt"), f"{label}: `prompt`")
+    return _checked(value, label)
+
+
+def _checked(prompt: object, label: str) -> Prompt:
     if prompt and isinstance(prompt, str):
         return prompt
     if isinstance(prompt, list | tuple) and prompt and all(type(id_) is int and id_ >= 0 for id_ in prompt):
