@@ -1,7 +1,6 @@
 """Convert one JSONL file to Parquet, a row for each string."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -17,28 +16,22 @@ from rollscope._prompts.field import strings_of
 from rollscope._prompts.text import Cleaner, hash_of
 from rollscope._workflow.discovery import SourceFile
 
+# The hash is of the text as the file has it.
 _SCHEMA = pa.schema({"hash": pa.string(), "text": pa.string(), "starts_row": pa.bool_()})
 _CHARACTERS_PER_TABLE = 4 << 20
-
-
-@dataclass(frozen=True)
-class _String:
-    hash: str  # of the text as the file has it
-    text: str
-    starts_row: bool
 
 
 def convert(file: SourceFile, settings: Mapping[str, Any], strings_path: str, problems_path: str) -> None:
     problems = ProblemLog()
     clean = Cleaner(settings["prompt_remove_patterns"])
     strings = (
-        _String(hash_of(raw), clean(raw), position == 0)
+        {"hash": hash_of(raw), "text": clean(raw), "starts_row": position == 0}
         for row in _rows(file, settings["prompt_field"], problems)
         for position, raw in enumerate(row)
     )
     with atomic.replacing(strings_path) as partial, pq.ParquetWriter(partial, _SCHEMA) as writer:
         for chunk in _chunks(strings):
-            writer.write_table(pa.Table.from_pylist(list(map(vars, chunk)), _SCHEMA))
+            writer.write_table(pa.Table.from_pylist(chunk, _SCHEMA))
     atomic.write_json(problems_path, problems.rows())
 
 
@@ -50,11 +43,11 @@ def _rows(file: SourceFile, field: str, problems: ProblemLog) -> Iterator[list[s
     return listing_faults(rows, file.name, problems)
 
 
-def _chunks(strings: Iterable[_String]) -> Iterator[list[_String]]:
+def _chunks(strings: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
     chunk, characters = [], 0
     for string in strings:
         chunk.append(string)
-        characters += len(string.hash) + len(string.text)
+        characters += len(string["hash"]) + len(string["text"])
         if characters >= _CHARACTERS_PER_TABLE:
             yield chunk
             chunk, characters = [], 0

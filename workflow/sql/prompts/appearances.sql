@@ -1,5 +1,6 @@
 -- One row per prompt and iteration that drew it.
 -- Durations are also taken relative to the iteration's mean, as replies grow and engines change in training.
+-- Reads: linked
 WITH iteration_means AS (
     SELECT iteration, attempt, avg(duration_us) AS iteration_mean_us FROM linked GROUP BY ALL
 ),

@@ -1,4 +1,5 @@
 -- One row per timed trajectory, with its prompt if the table has it. A prompt goes by its first hash.
+-- Reads: prompts, trajectories
 WITH spellings AS (
     SELECT unnest(hashes) AS hash, hashes[1] AS prompt FROM prompts
 ),

@@ -1,4 +1,5 @@
 -- One row for the run: how many trajectories name a prompt, and how many of those the table has.
+-- Reads: linked
 SELECT
     count(*) AS total,
     count(hash) AS with_hash,

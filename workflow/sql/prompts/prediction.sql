@@ -1,4 +1,5 @@
 -- One row for the run: how well a prompt's duration when it was last drawn predicts its next.
+-- Reads: appearances
 WITH ranked AS (
     SELECT
         tail_trajectories,

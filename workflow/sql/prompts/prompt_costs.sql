@@ -1,4 +1,5 @@
 -- One row per prompt that the run drew, costliest first: the published table.
+-- Reads: appearances, prompts
 WITH costs AS (
     SELECT
         prompt,

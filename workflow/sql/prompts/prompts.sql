@@ -1,4 +1,5 @@
 -- One row per distinct cleaned text, and one for the null prompt if no file has it: the published table.
+-- Reads: strings, text_counts
 WITH texts AS (
     SELECT text FROM strings
     UNION

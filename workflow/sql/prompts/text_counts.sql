@@ -1,4 +1,5 @@
 -- One row per distinct cleaned text. It goes by a digest, as lists do not spill to disk and texts are long.
+-- Reads: strings
 SELECT
     md5_number(text) AS text_digest,
     count(*) AS count,
