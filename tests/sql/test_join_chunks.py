@@ -1,4 +1,4 @@
-"""A later run may redo an iteration alone, so its bytes must not depend on those that shared its statements."""
+"""A later run may redo an iteration alone, so its bytes must not depend on the rest of its chunk."""
 
 import pytest
 

@@ -7,8 +7,16 @@ from rollscope._base import sql
 from rollscope._measure import concurrency
 
 TICKS = {
-    **{"call_start_us": 0, "route_us": 1, "add_us": 3, "schedule_us": 6, "prefill_done_us": 10},
-    **{"finish_us": 15, "reply_us": 16, "env_start_us": 20, "env_end_us": 27, "earlier_end_us": None},
+    "call_start_us": 0,
+    "route_us": 1,
+    "add_us": 3,
+    "schedule_us": 6,
+    "prefill_done_us": 10,
+    "finish_us": 15,
+    "reply_us": 16,
+    "env_start_us": 20,
+    "env_end_us": 27,
+    "earlier_end_us": None,
 }
 ENGINE_TICKS = ("add_us", "schedule_us", "prefill_done_us", "finish_us")
 

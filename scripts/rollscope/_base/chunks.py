@@ -33,7 +33,7 @@ def split(table: pa.Table, count: int) -> list[pa.Table]:
 
 
 def beside(table: pa.Table, *others: pa.Table, **columns: object) -> pa.Table:
-    """The table with more columns for the same rows, which replace any of the same name. It copies nothing."""
+    """The table with more columns for the same rows, which replace any of the same name."""
     return pa.table({name: each[name] for each in (table, *others) for name in each.column_names} | columns)
 
 
@@ -57,4 +57,4 @@ def _places(values: pa.ChunkedArray) -> NDArray[Any]:
     """In the smallest type that holds them, which sorts quickest."""
     encoded = values.combine_chunks().dictionary_encode(null_encoding="encode")
     places: NDArray[Any] = pc.rank(encoded.dictionary).to_numpy()
-    return places.astype(np.min_scalar_type(len(places))).take(encoded.indices.to_numpy())
+    return np.asarray(places.astype(np.min_scalar_type(len(places)))[encoded.indices.to_numpy()])

@@ -21,31 +21,19 @@ def write(table: pa.Table, path: str | Path, rows_per_group: int | None = None) 
     repetitive = [
         field.name for field in table.schema if field.type == pa.string() and field.name not in _UNIQUE_TEXT
     ]
-    with atomic.replacing(path) as partial:
-        pq.write_table(
-            table.combine_chunks(),  # or else its pages would depend on how it was put together
-            partial,
-            rows_per_group,
-            use_dictionary=repetitive,
-            # Compressing fractions saves a fifth of their size, and doubles the time to read them.
-            compression={
-                field.name: "none" if field.type == pa.float64() else "snappy" for field in table.schema
-            },
-            write_statistics=False,
-            store_schema=False,
-        )
+    # Compressing fractions saves a fifth of a file, and doubles the time to read it.
+    codecs = {field.name: "none" if field.type == pa.float64() else "snappy" for field in table.schema}
+    _write(table, path, row_group_size=rows_per_group, use_dictionary=repetitive, compression=codecs)
 
 
 def write_integers(table: pa.Table, path: str | Path) -> None:
-    """For a working file of whole numbers, whose differences are small. Not every other program reads this."""
+    """For a working file that is mostly whole numbers, which it stores as differences."""
     deltas = {field.name: "DELTA_BINARY_PACKED" for field in table.schema if pa.types.is_integer(field.type)}
+    others = [name for name in table.column_names if name not in deltas]
+    _write(table, path, use_dictionary=others, column_encoding=deltas, compression="none")
+
+
+def _write(table: pa.Table, path: str | Path, **options: object) -> None:
+    """In one piece, or else its pages would depend on how it was put together."""
     with atomic.replacing(path) as partial:
-        pq.write_table(
-            table.combine_chunks(),
-            partial,
-            use_dictionary=[name for name in table.column_names if name not in deltas],
-            column_encoding=deltas,
-            compression="none",
-            write_statistics=False,
-            store_schema=False,
-        )
+        pq.write_table(table.combine_chunks(), partial, write_statistics=False, store_schema=False, **options)

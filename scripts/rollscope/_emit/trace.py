@@ -36,7 +36,7 @@ _EVENTS_AT_ONCE = 8192
 
 
 def write(db: Database, requests: Mapping[str, pa.Table]) -> None:
-    """`requests` has the published rows of each iteration. Arrow joins the texts, twice as fast as SQL does."""
+    """`requests` has each iteration's published rows. Arrow joins the texts, twice as fast as SQL does."""
     keys = list(requests)
     iterations = [
         {"key_no": no, "pid": _pid(key), "critical_app_id": _critical(key)} for no, key in enumerate(keys)

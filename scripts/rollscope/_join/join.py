@@ -21,27 +21,12 @@ from rollscope._join.records import read_records
 
 _PUBLISHED = (
     *("iteration", "attempt", "app_id", "step", "prompt_group", "request_id", "address", "engine"),
-    *(
-        "prefill_engine",
-        "status",
-        *TICKS,
-        "prompt_len",
-        "output_len",
-        "total_tokens",
-        "queue_ms",
-        "prefill_ms",
-    ),
-    *("ttft_ms", "decode_ms", "tpot_ms", "e2e_ms", "llm_ms", "env_ms", "tpot_seconds", "tpot_category"),
-    *(
-        "tokens_per_second",
-        "prompt_processing_speed",
-        "output_speed_tps",
-        "time_diff_ms",
-        "time_diff_percent",
-    ),
-    *("start_time", "end_time", "duration_seconds", "duration_ms", "router_status", "base_address"),
-    *("start_timestamp", "has_end_event", "total_events", "terminal_reason", "tool", "error", "is_estimated"),
-    *("timing_source", "clock_offset_s", "original_request_key", "file_source"),
+    *("prefill_engine", "status", *TICKS, "prompt_len", "output_len", "total_tokens", "queue_ms"),
+    *("prefill_ms", "ttft_ms", "decode_ms", "tpot_ms", "e2e_ms", "llm_ms", "env_ms", "tpot_seconds"),
+    *("tpot_category", "tokens_per_second", "prompt_processing_speed", "output_speed_tps", "time_diff_ms"),
+    *("time_diff_percent", "start_time", "end_time", "duration_seconds", "duration_ms", "router_status"),
+    *("base_address", "start_timestamp", "has_end_event", "total_events", "terminal_reason", "tool", "error"),
+    *("is_estimated", "timing_source", "clock_offset_s", "original_request_key", "file_source"),
 )
 _ITERATIONS = pa.schema(dict.fromkeys(("key_no", "iteration", "attempt"), pa.int64()))
 
@@ -61,13 +46,8 @@ class _Table:
         if changes := self._db.arrow(statement, **parameters):
             sources = np.arange(len(self.rows))
             sources[changes["row_no"].to_numpy()] = len(self.rows) + np.arange(len(changes))
-            changed = changes.drop_columns("row_no")
-            self.replace(
-                beside(
-                    self.rows,
-                    pa.concat_tables([self.rows.select(changed.column_names), changed]).take(sources),
-                )
-            )
+            both = pa.concat_tables([self.rows.select(changes.column_names), changes])
+            self.replace(beside(self.rows, both.take(sources)))
 
 
 def join(db: Database, iterations: Mapping[str, Mapping[str, Any]], placement: str) -> pa.Table:
@@ -92,7 +72,12 @@ def join(db: Database, iterations: Mapping[str, Mapping[str, Any]], placement: s
         keys, tallies.to_pylist(), *(split(table, len(keys)) for table in tables), strict=True
     ):
         parquet.write(published, layout.REQUESTS.format(key=key))
-        _write_tally(key, tally, problems.to_pylist(), own_clocks.to_pylist())
+        offsets = {clock["engine"]: clock["offset_s"] for clock in own_clocks.to_pylist()}
+        listed = describe_problems(key, problems.to_pylist(), own_clocks.to_pylist())
+        atomic.write_json(
+            layout.TALLY.format(key=key),
+            {"key": key, "tally": tally, "problems": listed, "clock_offsets_s": offsets},
+        )
 
     db.unregister("merged", "joined")
     db.register("iterations", beside(numbers, requests=tallies["requests"]))
@@ -123,7 +108,8 @@ def _joined(db: Database, iterations: Mapping[str, Mapping[str, Any]], placement
     del records
     db.register("merged", merged)
     joined = _Table(db, "joined", numbered(beside(merged, db.arrow("join/joined"))))
-    joined.update("join/name_engines")
+    if pc.any(pc.equal(joined.rows["engine"], joined.rows["engine_name"])).as_py():
+        joined.update("join/name_engines")
     if key_nos := _having("has_totals", cases):
         joined.update("join/estimate_ticks", key_nos=key_nos)
     if _having("has_cancels", cases):
@@ -161,16 +147,4 @@ def _in_final_order(joined: pa.Table) -> pa.Table:
     key_nos = joined["key_no"].to_numpy()
     return beside(
         joined, shares_step=shares_step, request_no=np.arange(len(joined)) - key_nos.searchsorted(key_nos)
-    )
-
-
-def _write_tally(key: str, tally: Row, problems: list[Row], clocks: list[Row]) -> None:
-    atomic.write_json(
-        layout.TALLY.format(key=key),
-        {
-            "key": key,
-            "tally": tally,
-            "problems": describe_problems(key, problems, clocks),
-            "clock_offsets_s": {clock["engine"]: clock["offset_s"] for clock in clocks},
-        },
     )

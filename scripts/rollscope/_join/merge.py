@@ -42,7 +42,7 @@ def merge(records: pa.Table, is_request: Mask) -> pa.Table:
     count = np.count_nonzero(exists)
 
     def pick(column: str, among: Mask = is_request, rank: NDArray[Any] | None = None) -> pa.Array:
-        """The value of the record with the least `rank` and then the least value. Without one, the greatest."""
+        """The least `rank` wins, and then the least value. Without a rank, the greatest value wins."""
         values = records[column]
         if values.null_count == len(values):
             return pa.nulls(count, values.type)

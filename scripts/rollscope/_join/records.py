@@ -31,34 +31,27 @@ _NO_RECORDS = pa.schema(
 
 
 def read_records(db: Database, keys: Sequence[str], placement: str) -> pa.Table:
-    """`nth` tells apart the requests of one step, `send` their sends, and `records` is what a row stands for."""
+    """`nth` numbers the requests of a step and `send` their sends. A row stands for `records` records."""
     ranges = defaultdict(list)
     for row in db.rows("join/row_ranges", placement=placement, keys=keys):
         ranges[row["path"]].append(row)
     parts = (_read_part(path, ranges[path]) for path in ranges)
     table = pa.concat_tables([_NO_RECORDS.empty_table(), *parts], promote_options="default")
-    # DuckDB and `take` both pay for every piece of a column.
-    table = pa.table(
-        [
-            pa.nulls(len(each), each.type) if each.null_count == len(each) else each.combine_chunks()
-            for each in table.columns
-        ],
-        table.schema.names,
-    )
     ones = np.ones(len(table), np.int64)
-    return numbered(beside(table, nth=ones, send=ones, records=ones))
+    whole = {name: _in_one_piece(table[name]) for name in table.column_names}
+    return numbered(pa.table(whole | {"nth": ones, "send": ones, "records": ones}))
+
+
+def _in_one_piece(column: pa.ChunkedArray) -> pa.Array:
+    """DuckDB and `take` both pay for every piece."""
+    return pa.nulls(len(column), column.type) if column.null_count == len(column) else column.combine_chunks()
 
 
 def _read_part(path: str, ranges: list[Row]) -> pa.Table:
     with pq.ParquetFile(path, pre_buffer=False) as part:
         size = part.metadata.row_group(0).num_rows
-        groups = sorted(
-            {
-                group
-                for each in ranges
-                for group in range(each["first_row"] // size, each["last_row"] // size + 1)
-            }
-        )
+        spans = (range(each["first_row"] // size, each["last_row"] // size + 1) for each in ranges)
+        groups = sorted(set().union(*spans))
         names = [name for name in part.schema_arrow.names if name in _READ]
         table = part.read_row_groups(groups, names, use_threads=False)
         source = part.read_row_group(groups[0], ["source"], use_threads=False)["source"][0].as_py()

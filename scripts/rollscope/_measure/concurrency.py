@@ -47,7 +47,7 @@ def _sweep(spans: pa.Table, weights: Sequence[str]) -> tuple[pa.Table, NDArray[n
 
     def level(weight: NDArray[np.int64]) -> NDArray[np.int64]:
         """Each engine's changes add up to 0, so one running sum serves them all."""
-        return np.concatenate([weight, -weight])[order].cumsum()[is_last]
+        return np.asarray(np.concatenate([weight, -weight])[order].cumsum()[is_last])
 
     instants = order[is_last]
     levels = beside(

@@ -1,4 +1,4 @@
-"""Measure some iterations, from the tables that the join has left in `db`. `_diagnose` judges the measures."""
+"""Measure some iterations, from the tables that the join has left in `db`."""
 
 from collections.abc import Sequence
 

@@ -12,7 +12,7 @@ from rollscope._measure.iteration import measure
 
 __all__ = ["emit_iterations", "emitted_files", "join_iterations", "joined_files"]
 
-_RECORDS_AT_ONCE = 170_000
+_RECORDS_AT_ONCE = 160_000  # about 300 MB
 
 # Requests of no iteration are in the table, the CSV and the statistics, and have no trace or analysis.
 _JOINED = (layout.REQUESTS, layout.TALLY, layout.CHARTS)
