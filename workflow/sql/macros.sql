@@ -18,14 +18,6 @@ CREATE MACRO is_request(kind) AS kind != 'never_sent' AND kind != 'canceled' AND
 -- An id that equals none of another iteration. `key_no` numbers the iterations that share a statement.
 CREATE MACRO within_iteration(key_no, id) AS key_no || ' ' || id;
 
--- A request id without what vLLM's front end puts before it.
-CREATE MACRO without_prefix(id) AS CASE
-    WHEN starts_with(id, 'cmpl-') THEN right(id, -5)
-    WHEN starts_with(id, 'chatcmpl-') THEN right(id, -9)
-    WHEN contains(id, 'cmpl-') THEN regexp_replace(id, '^\d+_(chat)?cmpl-', '')
-    ELSE id
-END;
-
 -- An unknown instant stays unknown, and an unknown limit does not bind.
 CREATE MACRO not_before(instant, earliest) AS CASE WHEN instant < earliest THEN earliest ELSE instant END;
 CREATE MACRO not_after(instant, latest) AS CASE WHEN instant > latest THEN latest ELSE instant END;

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import importlib.util
 import io
 import os
@@ -54,6 +55,7 @@ class Launch:
 
     def run(self) -> int:
         """Run in this process, so that killing it leaves no job behind. Returns the exit status."""
+        gc.disable()  # until the jobs begin: what is imported and planned till then is never garbage
         from snakemake.cli import main as snakemake  # `watch` has no need of it
 
         with contextlib.ExitStack() as stack:

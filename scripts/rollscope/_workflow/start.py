@@ -63,6 +63,7 @@ class Start:
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, _stop)
         gc.freeze()  # or every collection that parsing sets off walks all of Snakemake
+        gc.enable()
 
     def end(self) -> None:
         console.print_closing_lines(self.plan.run)

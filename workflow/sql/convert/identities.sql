@@ -23,17 +23,20 @@ spellings AS (
         *,
         strlen(raw_id) > strlen(id_tail) + 2
         AND regexp_full_match(id_tail, '\d{1,9}(-([hpd]|r\d{1,3}|\d+|[0-9a-f]{8}))*') AS names_a_step,
-        without_prefix(raw_id) AS bare_id
+        -- What vLLM's front end puts before an id.
+        CASE WHEN starts_with(raw_id, 'cmpl-') THEN 5 WHEN starts_with(raw_id, 'chatcmpl-') THEN 9
+            WHEN contains(raw_id, 'cmpl-') THEN strlen(regexp_extract(raw_id, '^\d+_(chat)?cmpl-')) ELSE 0 END AS prefix
     FROM tails
 ),
 
 id_parts AS (
     SELECT
         *,
-        CASE WHEN names_a_step THEN left(bare_id, -strlen(id_tail) - 2) END AS id_app,
+        CASE WHEN names_a_step
+            THEN substring(raw_id, prefix + 1, greatest(0, length(raw_id) - prefix - strlen(id_tail) - 2)) END AS id_app,
         CASE WHEN names_a_step THEN CAST(split_part(id_tail, '-', 1) AS BIGINT) END AS id_step,
         CASE WHEN names_a_step AND kind = 'engine' THEN id_tail || '-' END AS marks,
-        CASE WHEN NOT names_a_step THEN bare_id END AS whole_id
+        CASE WHEN NOT names_a_step THEN substring(raw_id, prefix + 1) END AS whole_id
     FROM spellings
 ),
 
