@@ -1,6 +1,6 @@
 """Problems of the run as a whole: requests with no iteration, or with only one of their two sides."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from rollscope._base import layout
 from rollscope._base.problems import Problem
@@ -19,8 +19,10 @@ def matching_problems(tallies: Mapping[str, Fields]) -> Iterator[Problem]:
     )
     if requests in (agent_only, engine_only):
         return  # the run has one side only, which is no fault
-    agent_id = _first(tally["agent_only_example"] for tally in tallies.values())
-    engine_id = _first(tally["engine_only_example"] for tally in tallies.values())
+    agent_id, engine_id = (
+        next((tally[name] for tally in tallies.values() if tally[name]), "")
+        for name in ("agent_only_example", "engine_only_example")
+    )
     if agent_only:
         yield _problem("no_engine_record", agent_only, agent_id)
     if placed_engine_only := engine_only - (unplaced["engine_only"] if unplaced else 0):
@@ -28,10 +30,6 @@ def matching_problems(tallies: Mapping[str, Fields]) -> Iterator[Problem]:
     matched = requests - agent_only - engine_only
     if engine_only and matched < _FEW_MATCHED * (matched + agent_only):
         yield _problem("low_match_rate", 1, f"agent: {agent_id[:90]} | engine: {engine_id[:90]}")
-
-
-def _first(examples: Iterable[str | None]) -> str:
-    return next(filter(None, examples), "")
 
 
 def _problem(kind: str, count: int, example: str) -> Problem:

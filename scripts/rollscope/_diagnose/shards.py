@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rollscope._base import atomic, layout, sql
 from rollscope._diagnose import statistics
+from rollscope._measure.measures import write_measures
 
 # Arrow's own format opens far quicker than Parquet with so many columns. The long tables are streamed.
 _METRICS = "iteration_metrics.arrows"
 _LONG_TABLES = {"chains.parquet": layout.CHAINS, "chain_engines.parquet": layout.CHAIN_ENGINES}
+_REPETITIVE = ["key", "engine_key", "prefill_key"]
 FILES = (_METRICS, *_LONG_TABLES, statistics.SUMS, statistics.SORTED_VALUES)
 
 
@@ -23,15 +26,11 @@ def gather(keys: Sequence[str], folder: str, resources: sql.Resources) -> None:
         for name in (_METRICS, *_LONG_TABLES):
             atomic.write_text(Path(folder, name), "")
         return
-    metrics = _keyed(layout.METRICS, iterations)
-    with atomic.replacing(Path(folder, _METRICS)) as path, pa.ipc.new_stream(path, metrics.schema) as stream:
-        stream.write_table(metrics)
+    write_measures(_keyed(layout.METRICS, iterations), f"{folder}/{_METRICS}")
     for name, pattern in _LONG_TABLES.items():
         table = _keyed(pattern, iterations).drop_columns(["iteration", "attempt"])
         with atomic.replacing(Path(folder, name)) as path:
-            pq.write_table(
-                table, path, compression="none", use_dictionary=["key", "engine_key", "prefill_key"]
-            )
+            pq.write_table(table, path, compression="none", use_dictionary=_REPETITIVE)
 
 
 def attach_tables(db: sql.Database, folders: Sequence[str]) -> None:
@@ -44,10 +43,9 @@ def attach_tables(db: sql.Database, folders: Sequence[str]) -> None:
 
 
 def _keyed(pattern: str, keys: Sequence[str]) -> pa.Table:
-    tables = {key: _read(Path(pattern.format(key=key))) for key in keys}
-    return pa.concat_tables(
-        table.append_column("key", pa.repeat(key, len(table))) for key, table in tables.items()
-    ).combine_chunks()
+    tables = [_read(Path(pattern.format(key=key))) for key in keys]
+    owners = np.repeat(range(len(keys)), [len(table) for table in tables])
+    return pa.concat_tables(tables).append_column("key", pa.array(keys).take(owners))
 
 
 def _read(path: Path) -> pa.Table:

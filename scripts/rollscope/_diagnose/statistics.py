@@ -15,13 +15,15 @@ from rollscope._diagnose.percentiles import percentiles
 SUMS = "sums.json"
 SORTED_VALUES = "sorted_values.f64"  # each metric's in turn; SUMS says where
 
+_TOTALS = ("by_status", "by_tpot_category", "throughput")
 _PERCENTILES = {"min": 0, "max": 1, "p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99}
 
 
 def summarise_shard(keys: Sequence[str], folder: str, resources: sql.Resources) -> None:
     with sql.database(replace(resources, threads=1)) as db:
         db.attach("requests", [layout.REQUESTS.format(key=key) for key in keys])
-        sums = db.rows("statistics/totals")[0]
+        totals = db.rows("statistics/totals")
+        sums: Row = {name: _added(row[name] or {} for row in totals) for name in _TOTALS}
         sums |= {"engines": db.rows("statistics/engine_speeds"), "metrics": {}}
         if engines := [layout.ENGINES.format(key=key) for key in keys if key != layout.UNPLACED]:
             db.attach("engines", engines)
@@ -38,25 +40,19 @@ def summarise_shard(keys: Sequence[str], folder: str, resources: sql.Resources) 
 
 def write_statistics(folders: Sequence[str], output: str) -> None:
     shards = {folder: atomic.read_json(Path(folder, SUMS)) for folder in folders}
-    by_status, by_category, throughput = (
-        _added(shard[name] or {} for shard in shards.values())
-        for name in ("by_status", "by_tpot_category", "throughput")
-    )
+    by_status, by_category, throughput = (_added(each[name] for each in shards.values()) for name in _TOTALS)
     statistics = {
         "by_status": dict(sorted(by_status.items())),
         "by_tpot_category": dict(sorted(by_category.items(), key=lambda item: (-item[1], item[0]))),
         "total_tokens_per_second": _ratio(throughput, "output_tokens", "serving_s"),
         "engines": _fastest_first(engine for shard in shards.values() for engine in shard["engines"]),
-        "metrics": {
-            name: _distribution({folder: shard["metrics"][name] for folder, shard in shards.items()})
-            for name in shards[folders[0]]["metrics"]
-        },
+        "metrics": {name: _distribution(name, shards) for name in shards[folders[0]]["metrics"]},
     }
     atomic.write_json(output, statistics)
 
 
-def _distribution(by_folder: dict[str, Row]) -> Row:
-    parts = {folder: part for folder, part in by_folder.items() if part["count"]}
+def _distribution(metric: str, shards: dict[str, Row]) -> Row:
+    parts = {folder: part for folder, shard in shards.items() if (part := shard["metrics"][metric])["count"]}
     count = sum(part["count"] for part in parts.values())
     if not count:
         return {"count": 0} | dict.fromkeys(("mean", "std", *_PERCENTILES))

@@ -1,16 +1,28 @@
--- One row per iteration: its row of the table `iterations`, and the lists that summary.json adds to it.
+-- One row per iteration: its entry in summary.json, as JSON, which reaches Python much sooner than nested values do.
 -- Reads: iterations, rollouts
--- As JSON, which reaches Python much sooner than nested values do.
-SELECT
-    to_json(iterations) AS figures,
-    to_json({
-        completion_s: completion_s,
-        terminal_reasons: coalesce(terminal_reasons, MAP {}),
-        slowest_trajectories: [
-            {app_id: t.app_id, end_s: t.end_s, steps: t.steps, output_tokens: t.output_tokens} FOR t IN slowest
-        ],
-        slowest_groups: coalesce(slowest_groups, []),
-        slowest_tools: tools[:3]
-    }) AS lists
-FROM iterations JOIN rollouts USING (iteration, attempt)
-ORDER BY iteration, attempt
+WITH phases AS (SELECT COLUMNS('^mean_(.+)_s$') AS '\1' FROM iterations),
+critical_path AS (SELECT COLUMNS('^critical_(.+)_s$') AS '\1' FROM iterations),
+what_if AS (SELECT COLUMNS('^what_if_(.+)_s$') AS '\1' FROM iterations),
+
+nested AS (
+    SELECT
+        iterations.* NOT SIMILAR TO '(critical|mean|what_if)_.+_s',
+        if_known(critical_app_id, critical_path) AS critical_path_s,
+        if_known(critical_app_id, phases) AS phases_s,
+        what_if AS what_if_s
+    FROM iterations POSITIONAL JOIN critical_path POSITIONAL JOIN phases POSITIONAL JOIN what_if
+),
+
+entries AS (
+    SELECT
+        nested.*,
+        completion_s,
+        coalesce(terminal_reasons, MAP {}) AS terminal_reasons,
+        [{app_id: t.app_id, end_s: t.end_s, steps: t.steps, output_tokens: t.output_tokens} FOR t IN slowest]
+            AS slowest_trajectories,
+        coalesce(slowest_groups, []) AS slowest_groups,
+        tools[:3] AS slowest_tools
+    FROM nested JOIN rollouts USING (iteration, attempt)
+)
+
+SELECT to_json(entries) AS entry FROM entries ORDER BY iteration, attempt

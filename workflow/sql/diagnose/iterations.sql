@@ -1,11 +1,8 @@
 -- One row per iteration: the published table.
 -- Reads: fleets, rollouts, savings
-WITH critical AS (
-    SELECT key, unnest(slowest[1]) FROM rollouts
-),
-
-critical_paths AS (
-    SELECT key, COLUMNS(* EXCLUDE (key, end_s, steps, output_tokens)) AS 'critical_\0' FROM critical
+WITH critical_paths AS (
+    SELECT key, COLUMNS(* EXCLUDE (key, end_s, steps, output_tokens)) AS 'critical_\0'
+    FROM (SELECT key, unnest(slowest[1]) FROM rollouts)
 )
 
 SELECT

@@ -1,14 +1,7 @@
 -- One row per iteration: its metrics, its place in the order in which they ran, and what the log's markers say of it.
--- Reads: iteration_metrics
-WITH marked AS (
-    SELECT
-        unnest(CAST($keys AS VARCHAR[])) AS key,
-        unnest(CAST($rollout_s AS DOUBLE[])) AS rollout_s,
-        unnest(CAST($train_step_s AS DOUBLE[])) AS train_step_s
-),
-
+-- Reads: iteration_metrics, marked
 -- Only an iteration that no next one follows can have been cut short: the last, or the last before a restart.
-in_order AS (
+WITH in_order AS (
     SELECT
         key, rollout_s, train_step_s,
         row_number() OVER just_before AS position,

@@ -58,6 +58,7 @@ series AS (
         signal,
         count(*) AS points,
         sum(level) AS all_levels,
+        max(level) AS highest_level,
         greatest(0.03, median(jump) / 0.954, coalesce(median(error), CASE WHEN count(*) < 8 THEN 0.2 END)) AS noise
     FROM points
     GROUP BY signal
@@ -72,6 +73,8 @@ stretches AS (
         sum(len(lasts)) OVER (PARTITION BY signal) AS tried
     FROM points JOIN series USING (signal)
     WHERE n BETWEEN 2 AND points - 2
+    -- To save time, none is scored where even the highest point is short of the rise that counts.
+    QUALIFY highest_level - earlier_levels / earlier >= 0.99 * ln($regression_ratio)
 ),
 
 scored AS (
