@@ -3,7 +3,6 @@ import shutil
 
 import pytest
 
-from rollscope._emit.html import size_budget
 from rollscope._emit.html.report import write_report
 from rollscope._prompts.text import hash_of
 from rollscope._simulate import Layout, Scenario, write_run
@@ -193,7 +192,7 @@ def test_a_thousand_iterations_fit_with_all_their_charts(stretched, open_report)
 def test_past_the_limit_the_latest_and_the_longest_keep_their_charts(stretched, open_report, monkeypatch):
     assert 9_800_000 < stretched(2000).stat().st_size < 10_000_000
 
-    monkeypatch.setattr(size_budget, "PAGE_BYTES", stretched(30).stat().st_size - 1)
+    monkeypatch.setattr("rollscope._emit.html.report.PAGE_BYTES", stretched(30).stat().st_size - 1)
     report = open_report(stretched(30), "#iteration-20").shows(20)
     assert report.page.is_visible("#left-out") and report.page.is_hidden("#timeline")
     report.page.click("#next")

@@ -15,9 +15,8 @@ _FINDINGS_SHOWN = 3
 
 
 def closing_lines(summary: Fields, settings: Fields) -> Iterator[str]:
-    out_dir, language = Path(settings["out_dir"]), settings["language"]
-    for label, text in _texts(summary, out_dir, language):
-        yield _labelled(label, text, language)
+    for label, text in _texts(summary, Path(settings["out_dir"]), settings["language"]):
+        yield _labelled(label, text, settings["language"])
 
 
 def prompts_line(prompts: Fields, language: str = "en") -> str:

@@ -84,13 +84,8 @@ def _figures(timed: Sequence[Fields], language: str) -> Iterator[str]:
 
 def _iteration_cells(iteration: Fields) -> list[str]:
     forms = {"duration_s": ",.1f", "trajectories": ",", "tail_share": ".0%", "waiting_share": ".0%"}
-    figures = (number(iteration[name], form) for name, form in forms.items())
-    return [
-        _label(iteration),
-        *figures,
-        number(iteration["mean_reward"], ".3g"),
-        iteration["critical_app_id"] or "-",
-    ]
+    figures = (number(iteration[name], form) for name, form in (forms | {"mean_reward": ".3g"}).items())
+    return [_label(iteration), *figures, iteration["critical_app_id"] or "-"]
 
 
 def _estimates(iteration: Fields, words: Fields) -> Fields:

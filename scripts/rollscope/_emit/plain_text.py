@@ -41,11 +41,6 @@ def paragraph(text: str, language: str, start: str = "") -> str:
     """Later lines are indented to the end of `start`."""
     if language == "zh":  # it has no spaces to break at, and is left to the viewer
         return start + one_line(text)
-    return textwrap.fill(
-        one_line(text),
-        _WIDTH,
-        initial_indent=start,
-        subsequent_indent=" " * len(start),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+    indents = start, " " * len(start)
+    wrapper = textwrap.TextWrapper(_WIDTH, *indents, break_long_words=False, break_on_hyphens=False)
+    return wrapper.fill(one_line(text))

@@ -23,16 +23,11 @@ def comparison_lines(a: Side, b: Side) -> Iterator[str]:
         rows.append([heading])
         for measure, label in measures.items():
             before, after = a.values(measure), b.values(measure)
-            rows.append(
-                [f"  {label}", _figure(before), _figure(after), _change(before, after), verdicts[measure]]
-            )
-    table = tabulate(
-        rows,
-        ["Mean ± standard deviation", "A", "B", "B - A", "In B"],
-        colalign=["left", "right", "right", "right", "left"],
-        disable_numparse=True,
-        preserve_whitespace=True,
-    )
+            figures = _figure(before), _figure(after), _change(before, after)
+            rows.append([f"  {label}", *figures, verdicts[measure]])
+    headings = ["Mean ± standard deviation", "A", "B", "B - A", "In B"]
+    alignments = ["left", "right", "right", "right", "left"]
+    table = tabulate(rows, headings, colalign=alignments, disable_numparse=True, preserve_whitespace=True)
     yield from ("", table, "", _conclusion(a, b, verdicts), *_cautions(a, b, verdicts))
 
 

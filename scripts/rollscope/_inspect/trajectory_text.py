@@ -65,12 +65,8 @@ def _steps(steps: list[Row]) -> str:
         for name, column in _STEP_COLUMNS.items()
         if any(row.get(name) not in (None, "") for row in rows)
     }
-    return tabulate(
-        [[_cell(row[name], form) for name, (_, form) in known.items()] for row in rows],
-        [heading for heading, _ in known.values()],
-        colalign=["right" if form else "left" for _, form in known.values()],
-        disable_numparse=True,
-    )
+    cells = [[_cell(row[name], form) for name, (_, form) in known.items()] for row in rows]
+    return _table({heading: "right" if form else "left" for heading, form in known.values()}, cells)
 
 
 def _note(step: Row) -> str:
@@ -94,12 +90,12 @@ def _phases(trajectory: Trajectory) -> str:
         elif own_s:
             bar = "#" * round(share * _BAR_WIDTH)
             rows.append([column.removesuffix("_s"), f"{own_s:,.3f}", f"{share:.1%}", f"{mean_s:,.3f}", bar])
-    return tabulate(
-        rows,
-        ["phase", "time", "share", "mean of all trajectories", ""],
-        colalign=["left", "right", "right", "right", "left"],
-        disable_numparse=True,
-    )
+    figures = dict.fromkeys(("time", "share", "mean of all trajectories"), "right")
+    return _table({"phase": "left", **figures, "": "left"}, rows)
+
+
+def _table(alignments: dict[str, str], rows: list[list[str]]) -> str:
+    return tabulate(rows, list(alignments), colalign=list(alignments.values()), disable_numparse=True)
 
 
 def _cell(value: object, number_format: str | None) -> str:

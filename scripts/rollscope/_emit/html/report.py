@@ -4,15 +4,17 @@ import csv
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from rollscope._base import atomic
-from rollscope._base.words import Fields
-from rollscope._emit.html import size_budget
+from rollscope._base.sql import Row
+from rollscope._emit.html import chart_data
 from rollscope._emit.html.content import content
 
+PAGE_BYTES = 9_900_000
+
+_LATEST = 10
 _CAUSES_OF_A_KIND = 10
 _PLACE_OF_RUN = b"<!--run-->"  # input text can't spell it, being escaped
 
@@ -21,7 +23,7 @@ def write_report(
     summary_path: str, problems_path: str, chart_paths: Sequence[str], output: str, language: str
 ) -> None:
     """`chart_paths` are in the order of the summary's iterations; those of unplaced requests may follow."""
-    from rollscope._emit.html import chart_data, template  # slow to import
+    from rollscope._emit.html import template  # slow to import
 
     variables = content(atomic.read_json(summary_path), language)
     run, iterations = variables["run"], variables["run"]["iterations"]
@@ -29,10 +31,14 @@ def write_report(
     page = template.render(variables | {"problems": _problems(problems_path)})
     before, after = page.encode().split(_PLACE_OF_RUN)
 
-    room = size_budget.PAGE_BYTES - sum(map(len, (before, _script_json(run), after)))
-    sizes = [len(detail) for detail in details[: len(iterations)]]
-    for index in size_budget.those_that_fit(sizes, [row["duration_s"] or 0 for row in iterations], room):
-        iterations[index]["detail"] = details[index]
+    room = PAGE_BYTES - sum(map(len, (before, _script_json(run), after)))
+    # As a rule all have their charts in the page; else the latest, and then the longest.
+    indexes = range(len(iterations))
+    longest_first = sorted(indexes, key=lambda index: -(iterations[index]["duration_s"] or 0))
+    for index in dict.fromkeys([*reversed(indexes[-_LATEST:]), *longest_first]):
+        if (size := len(',"detail":""') + len(details[index])) <= room:
+            iterations[index]["detail"] = details[index]
+            room -= size
     with atomic.replacing(output) as partial:
         partial.write_bytes(before + _script_json(run) + after)
 
@@ -42,9 +48,9 @@ def _script_json(value: object) -> bytes:
     return msgspec.json.encode(value).replace(b"<", rb"\u003c")
 
 
-def _problems(path: str) -> list[Fields]:
+def _problems(path: str) -> list[Row]:
     """One row for each cause, with its first file."""
-    by_kind: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
+    by_kind: dict[str, dict[str, Row]] = defaultdict(dict)
     with Path(path).open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
             cause = by_kind[row["kind"]].setdefault(row["message"], row | {"count": 0, "more_files": -1})

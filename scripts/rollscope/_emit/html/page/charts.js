@@ -39,16 +39,15 @@ function timeAxis(max, min = 0) {
   return { type: "linear", min, max, ticks };
 }
 
+function phaseDatasets(dataOf) {
+  const datasets = PHASES.map(({ name, label, color }) => ({ label, backgroundColor: color, data: dataOf(name) }));
+  return datasets.filter(({ data }) => data.some(Boolean));
+}
+
 // One stacked bar for each iteration, of the phases under `measure`.
 function phaseChart(measure, pickedIndex, pick) {
   const [along, across] = run.iterations.length <= FEW_ITERATIONS ? ["y", "x"] : ["x", "y"];
-  const datasets = PHASES
-    .map(({ name, label, color }) => ({
-      label,
-      backgroundColor: color,
-      data: run.iterations.map((iteration) => iteration[measure]?.[name] ?? null),
-    }))
-    .filter(({ data }) => data.some(Boolean));
+  const datasets = phaseDatasets((name) => run.iterations.map((iteration) => iteration[measure]?.[name] ?? null));
   const markPicked = {
     beforeDatasetsDraw({ ctx, chartArea: { left, top, width, height }, scales }) {
       const size = Math.max(3, (along === "x" ? width : height) / run.iterations.length);
@@ -159,9 +158,7 @@ function timelineChart({ duration_s, ticks, slowest, slowest_from_s }) {
       bars.get(phase).push({ y: String(row), x: [start, end].map(instant) });
     });
   });
-  const datasets = PHASES
-    .map(({ name, label, color }) => ({ label, backgroundColor: color, data: bars.get(name) }))
-    .filter(({ data }) => data.length);
+  const datasets = phaseDatasets((name) => bars.get(name));
   const rowLabel = (row) => shortened(slowest[row].id, 14);
   return {
     type: "bar",
