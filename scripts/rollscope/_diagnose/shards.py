@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 
 from rollscope._base import atomic, layout, sql
 from rollscope._diagnose import statistics
-from rollscope._measure.measures import write_measures
 
 # Arrow's own format opens far quicker than Parquet with so many columns. The long tables are streamed.
 _METRICS = "iteration_metrics.arrows"
@@ -26,7 +25,9 @@ def gather(keys: Sequence[str], folder: str, resources: sql.Resources) -> None:
         for name in (_METRICS, *_LONG_TABLES):
             atomic.write_text(Path(folder, name), "")
         return
-    write_measures(_keyed(layout.METRICS, iterations), f"{folder}/{_METRICS}")
+    metrics = _keyed(layout.METRICS, iterations).combine_chunks()
+    with atomic.replacing(Path(folder, _METRICS)) as path, pa.ipc.new_stream(path, metrics.schema) as stream:
+        stream.write_table(metrics)
     for name, pattern in _LONG_TABLES.items():
         table = _keyed(pattern, iterations).drop_columns(["iteration", "attempt"])
         with atomic.replacing(Path(folder, name)) as path:
