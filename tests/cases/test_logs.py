@@ -44,7 +44,7 @@ def result(tmp_path_factory):
     ended, split, canceled, folded, retried = map(
         Call, ("router_ended", "split", "canceled", "folded", "retried")
     )
-    oddities = [
+    odd_lines = [
         logged(FIRST),
         FIRST[1].logged(
             4, "trajectory reward, appID: first, tool call reward: 0,res reward: 0.5, final reward: 0.5"
@@ -69,7 +69,7 @@ def result(tmp_path_factory):
     ]
     write(
         run / "logs_1800000000000.log",
-        marked(1, *oddities),
+        marked(1, *odd_lines),
         marked(2, STRADDLING[1].lines(), STRADDLING[1].totals_line(), logged(SECOND)),
         verl_marker(2),
         THIRD[0].lines(),

@@ -49,7 +49,7 @@ def read(tmp_path):
 
 
 def test_every_field(read):
-    expected = FULL | {"kind": "step", "episode": 0}
+    expected = FULL | {"kind": "step", "passage": 0}
     expected["raw_id"] = expected.pop("request_id")
     assert read(lines(FULL | {"mine": [1]})) == reader_driver.Result([expected], [])
 
@@ -139,7 +139,7 @@ def test_a_cut_gzip_gives_its_first_steps_and_then_the_error(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("extents", "episodes"),
+    ("extents", "passages"),
     [
         pytest.param([(1, 1, 2), (1, 5, 6), (2, 7, 8)], [0, 0, 0], id="a pause"),
         pytest.param([(1, 1, 2), (2, 3, 4), (1, 5, 6), (1, 6, 7), (2, 8, 9)], [0, 0, 1, 1, 1], id="restart"),
@@ -152,7 +152,7 @@ def test_a_cut_gzip_gives_its_first_steps_and_then_the_error(tmp_path):
         pytest.param([(1, 1, 2), (None, 3, 4), (1, 5, 6)], [0, None, 0], id="no number"),
     ],
 )
-def test_episodes(read, monkeypatch, extents, episodes):
+def test_passages(read, monkeypatch, extents, passages):
     monkeypatch.setattr(json_lines, "ROWS_PER_TABLE", 2)
     content = lines(
         *(
@@ -160,5 +160,5 @@ def test_episodes(read, monkeypatch, extents, episodes):
             for number, start, end in extents
         )
     )
-    assert read(content, stop=len(content)).column("episode") == episodes
-    assert read(gzip.compress(content.encode()), "steps.jsonl.gz").column("episode") == episodes
+    assert read(content, stop=len(content)).column("passage") == passages
+    assert read(gzip.compress(content.encode()), "steps.jsonl.gz").column("passage") == passages

@@ -19,7 +19,10 @@ def read(path: str | Path, columns: Sequence[str] | None = None) -> pa.Table:
 
 def write(table: pa.Table, path: str | Path, rows_per_group: int | None = None) -> None:
     repetitive = [
-        field.name for field in table.schema if pa.types.is_dictionary(field.type) or (field.type == pa.string() and field.name not in _UNIQUE_TEXT)
+        field.name
+        for field in table.schema
+        if pa.types.is_dictionary(field.type)
+        or (field.type == pa.string() and field.name not in _UNIQUE_TEXT)
     ]
     # Compressing fractions saves a fifth of a file, and doubles the time to read it.
     codecs = {field.name: "none" if field.type == pa.float64() else "snappy" for field in table.schema}

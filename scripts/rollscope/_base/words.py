@@ -18,8 +18,7 @@ Phrase = Mapping[str, Any]
 
 @cache
 def locale(language: str) -> dict[str, Any]:
-    paths = sorted(pipeline_files.LOCALES.glob(f"{language}*.toml"))
-    return {name: table for path in paths for name, table in tomllib.loads(path.read_text("utf-8")).items()}
+    return tomllib.loads((pipeline_files.LOCALES / f"{language}.toml").read_text("utf-8"))
 
 
 def phrase(key: str, /, **fields: object) -> Phrase:

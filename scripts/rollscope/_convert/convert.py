@@ -41,14 +41,17 @@ def convert(pieces: Sequence[Piece], context: Context, resources: sql.Resources)
 
 
 def _labelled(table: pa.Table, piece: Piece) -> pa.Table:
-    if "episode" in table.column_names:
-        # Each piece counts its episodes from 0, and the catalog tells them apart by file and episode.
-        table = beside(table, episode=pc.add(table["episode"], piece.start))
+    if "passage" in table.column_names:
+        # Each piece counts its passages from 0, and the catalog tells them apart by file and passage.
+        table = beside(table, passage=pc.add(table["passage"], piece.start))
     first_entry = pa.array(np.zeros(len(table), np.int32))
     labels = {"source": piece.source, "file": piece.name}
     return beside(
         records.typed(table),
-        **{name: pa.DictionaryArray.from_arrays(first_entry, pa.array([label], pa.string())) for name, label in labels.items()},
+        **{
+            name: pa.DictionaryArray.from_arrays(first_entry, pa.array([label], pa.string()))
+            for name, label in labels.items()
+        },
     )
 
 

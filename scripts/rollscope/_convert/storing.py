@@ -25,7 +25,7 @@ _MARKER_COLUMNS = (
     "rollout_s",
     "train_step_s",
 )
-_GROUPED_BY = ("iteration", "episode", "position", "alias", "match_key", "raw_id")
+_GROUPED_BY = ("iteration", "passage", "position", "alias", "match_key", "raw_id")
 # The catalog may read these from any part. Other columns are stored only where they have a value.
 _ALWAYS_STORED = (
     *("source", "file", "kind", "app_id", "step", "row_hash", "tick", "last_tick"),
@@ -48,7 +48,7 @@ def store(db: sql.Database, table: pa.Table, conversion: Conversion) -> None:
     part_bounds = [*bounds[first_groups], bounds[-1]]
     first_part = secrets.randbits(60)
     stored = table.drop_columns(
-        [name for name in ("iteration", "episode", "position", "alias") if name in table.column_names]
+        [name for name in ("iteration", "passage", "position", "alias") if name in table.column_names]
     )
     for number in range(len(first_groups)):
         rows = stored.take(row_nos.values[part_bounds[number] : part_bounds[number + 1]])

@@ -10,7 +10,7 @@ from rollscope._formats.reading import json_document, json_lines, values
 from rollscope._formats.reading.contract import Context, Format, Piece
 from rollscope._formats.reading.faults import listing_faults
 from rollscope._formats.reading.records import columns_of, table_of
-from rollscope._formats.reading.restarts import Episodes
+from rollscope._formats.reading.restarts import Passages
 from rollscope._formats.reading.values import Id, Index, Length, Name, Ordinal, Reward, Text, Tick
 
 
@@ -43,12 +43,12 @@ class _Step(msgspec.Struct, gc=False):
 def read(piece: Piece, context: Context) -> Iterator[pa.Table]:
     tables: Iterable[pa.Table] = _tables(piece, context.problems)
     if piece.stop is None:  # of any size, so it is read twice and never held. The second pass lists problems
-        episodes = Episodes(listing_faults(_tables(piece, ProblemLog()), piece.name, ProblemLog()))
+        passages = Passages(listing_faults(_tables(piece, ProblemLog()), piece.name, ProblemLog()))
     else:
         tables = list(tables)
-        episodes = Episodes(tables)
+        passages = Passages(tables)
     for table in tables:
-        yield table.append_column("episode", episodes.of(table))
+        yield table.append_column("passage", passages.of(table))
 
 
 def _tables(piece: Piece, problems: ProblemLog) -> Iterator[pa.Table]:

@@ -1,12 +1,12 @@
 -- One row per group of records, in the right time zone, with the iteration that its own file states, if any.
--- A passage is one file's account of one iteration: all of the file, or the part that begins at `episode`.
+-- A passage is one file's account of one iteration: all of the file, or the part that begins at `passage`.
 -- Reads: record_groups, segments, zone_shifts, files
 WITH marked AS (
     FROM record_groups WHERE position IS NULL
     UNION ALL
     SELECT logged.* REPLACE (
         if(can_state_iteration, coalesce(segment.iteration, logged.iteration), NULL) AS iteration,
-        coalesce(start, episode) AS episode
+        coalesce(start, passage) AS passage
     )
     FROM (FROM record_groups WHERE position IS NOT NULL) AS logged
     ASOF LEFT JOIN (SELECT hash(source, file) AS file_key, start, iteration FROM segments) AS segment
@@ -24,5 +24,5 @@ SELECT
         last_start_tick + zone_shift_s AS last_start_tick,
         last_tick + zone_shift_s AS last_tick
     ),
-    hash(file_key, iteration, episode) AS passage_key
+    hash(file_key, iteration, passage) AS passage_key
 FROM shifted

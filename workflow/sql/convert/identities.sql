@@ -9,7 +9,7 @@ WITH ids AS (
         CASE WHEN $id_style = 'saved' AND raw_id != lower(raw_id) AND regexp_matches(raw_id, '(-[[:xdigit:]]{4}){3}-')
             THEN lower(raw_id) ELSE raw_id END AS raw_id,
         -- Where a record stands changes when its file is rewritten, so the hash leaves that out.
-        hash(hash(*COLUMNS(name -> name NOT IN ('position', 'episode')))) AS row_hash
+        hash(hash(*COLUMNS(name -> name NOT IN ('position', 'passage')))) AS row_hash
     FROM parsed
 ),
 

@@ -8,7 +8,7 @@ WITH keyed AS (
         -- A reward line follows its trajectory's last line, perhaps past a marker.
         app_id IS NOT NULL AND kind != 'reward' AS can_state_iteration,
         if(can_state_iteration, iteration, NULL) AS iteration,
-        coalesce(episode, 0) AS episode,
+        coalesce(passage, 0) AS passage,
         assumed_zone IS NOT NULL AS has_assumed_zone,
         kind = 'engine' AS is_engines,
         if_known(app_id, hash(app_id)) AS app_key,
@@ -25,7 +25,7 @@ WITH keyed AS (
 )
 
 SELECT
-    file_key, can_state_iteration, iteration, episode, has_assumed_zone, is_engines,
+    file_key, can_state_iteration, iteration, passage, has_assumed_zone, is_engines,
     app_key, alias_key, id_key, without_suffix_key, without_index_key,
     min(position) AS position,
     min(tick) AS first_tick,
@@ -38,6 +38,6 @@ SELECT
 FROM keyed
 -- Ids may come back in every iteration, and an iteration's records should be stored together.
 GROUP BY
-    file_key, can_state_iteration, iteration, episode, has_assumed_zone, is_engines,
+    file_key, can_state_iteration, iteration, passage, has_assumed_zone, is_engines,
     app_key, alias_key, id_key, without_suffix_key, without_index_key, markers_before, floor(tick / 600)
 ORDER BY iteration, first_tick

@@ -49,7 +49,7 @@ SCHEMA = pa.schema(
         ("role", _TEXT),  # of a router line under disaggregation: p or d
         # Placement
         ("iteration", _INTEGER),  # only where the record or its file states it
-        ("episode", _INTEGER),  # steps: tells apart the times that a number comes up in one piece
+        ("passage", _INTEGER),  # tells apart a file's accounts of one iteration number: see restarts.py
         ("position", _INTEGER),  # log: the record's byte offset in the uncompressed file
         ("app_order", _INTEGER),  # app_stats: the trajectory's place in its file
         # Times, in epoch seconds

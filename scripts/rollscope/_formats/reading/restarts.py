@@ -1,6 +1,6 @@
 """Tell a restart from interleaving when an iteration's number comes up again in a steps file.
 
-A number starts a new episode when a trajectory of it begins after all its earlier lines have ended and, in
+A number starts a new passage when a trajectory of it begins after all its earlier lines have ended and, in
 between, a line of another number both started and ended, or RESTART_GAP_S passed. "Earlier" is by time, not
 by place in the file.
 """
@@ -17,7 +17,7 @@ from rollscope._formats.reading.values import Floats
 RESTART_GAP_S = 120
 
 
-class Episodes:
+class Passages:
     def __init__(self, tables: Iterable[pa.Table]) -> None:
         """`tables` are all the steps of a piece."""
         lines = np.concatenate([np.empty((4, 0)), *map(_extents, tables)], axis=1)
@@ -26,15 +26,15 @@ class Episodes:
         self._latest: dict[int, int] = {}
 
     def of(self, table: pa.Table) -> pa.Array:
-        """Each row's episode. A line with no tick goes with the last line of its number above it."""
+        """Each row's passage. A line with no tick goes with the last line of its number above it."""
         iterations, starts, _, _ = _extents(table)
-        episodes = np.zeros(table.num_rows, dtype=np.int64)
+        passages = np.zeros(table.num_rows, dtype=np.int64)
         for iteration, restarts in self._restarts.items():
             for row in np.flatnonzero(iterations == iteration):
                 if not np.isnan(starts[row]):
                     self._latest[iteration] = int(restarts.searchsorted(starts[row], side="right"))
-                episodes[row] = self._latest.get(iteration, 0)
-        return pa.array(episodes, mask=np.isnan(iterations))
+                passages[row] = self._latest.get(iteration, 0)
+        return pa.array(passages, mask=np.isnan(iterations))
 
 
 def _extents(table: pa.Table) -> Floats:
