@@ -9,6 +9,7 @@ from rollscope._base.chunks import chunks
 from rollscope._emit.iteration import emit_iterations
 from rollscope._join.join import join
 from rollscope._measure.iteration import measure
+from rollscope._workflow.jobs import check_not_stopping
 
 __all__ = ["emit_iterations", "emitted_files", "join_iterations", "joined_files"]
 
@@ -27,6 +28,7 @@ def join_iterations(
 ) -> None:
     """`iterations` gives each key's count of `records` and its `zone_shifts`."""
     for keys in chunks({key: each["records"] for key, each in iterations.items()}, _RECORDS_AT_ONCE):
+        check_not_stopping()
         with sql.database(replace(resources, threads=1)) as db:  # one thread keeps rows in order
             measure(db, keys, join(db, {key: iterations[key] for key in keys}, placement))
 
