@@ -43,9 +43,7 @@ def main() -> None:
     print(f"{megabytes:,.0f} MB, {iterations} iterations, {requests:,} requests")
     loop_s = next(iter(costs.values())).wall_s
     for name, cost in costs.items():
-        print(
-            f"  {name:<29} {cost}  {megabytes / cost.wall_s:5.0f} MB/s  {cost.wall_s / loop_s:4.1f} times the loop"
-        )
+        print(f"  {name:<29} {cost}  {cost.wall_s / loop_s:4.1f} times the loop")
 
 
 if __name__ == "__main__":

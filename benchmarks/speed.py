@@ -43,9 +43,7 @@ def main() -> None:
             print(f"\n{10 * options.iterations:,} iterations, {size_mb(run_dir):,.0f} MB")
             long_whole, long_one_more = _rollscope(writer, run_dir, Path(scratch, "out"), 1)
             print(f"from scratch: {long_whole.wall_s / whole.wall_s:.1f} times the time of the short run")
-            print(
-                f"one more iteration: {long_one_more.wall_s / one_more.wall_s:.2f} times that of the short run"
-            )
+            print(f"one more iteration: {long_one_more.wall_s / one_more.wall_s:.2f} times the short run")
 
 
 def _legacy(legacy_dir: Path, run_dir: Path, scratch: Path) -> Cost:

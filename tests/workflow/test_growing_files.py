@@ -9,6 +9,7 @@ import pytest
 
 from rollscope._base import layout
 from rollscope._base.sql import Resources
+from rollscope._convert import inserted_lines
 from rollscope._convert.inserted_lines import convert_growing
 from rollscope._emit.enhanced_csv import HEADER
 from rollscope._emit.whole_csv import write_whole_csv
@@ -39,7 +40,8 @@ def content(conversion):
     return hashes, conversion.record_count, conversion.problems
 
 
-def test_only_the_lines_inserted_into_a_csv_are_converted():
+def test_only_the_lines_inserted_into_a_csv_are_converted(monkeypatch):
+    monkeypatch.setattr(inserted_lines, "_BLOCK_BYTES", 100)
     chance, lines = random.Random(0), rows(*range(20))
     conversion = converted(lines)
     for first in (20, 25, 30):
@@ -56,6 +58,7 @@ def test_only_the_lines_inserted_into_a_csv_are_converted():
     ("lines", "header"),
     [
         (rows(1, 3, 4), CSV_HEADER),
+        (rows(3, 1, 2, 4), CSV_HEADER),
         (rows(1, 2, 2, 3), CSV_HEADER),
         ([*rows(1, 3), rows(2)[0].replace("0.25", "0.75")], CSV_HEADER),
         (rows(1, 2, 3, 4), CSV_HEADER.replace("address", "status")),
@@ -64,11 +67,21 @@ def test_only_the_lines_inserted_into_a_csv_are_converted():
         ([*rows(1, 2, 3), rows(4)[0][:-2]], CSV_HEADER),
         ([], CSV_HEADER),
     ],
-    ids=["removed", "repeated", "changed", "new header", "damaged", "decimal comma", "unfinished", "emptied"],
+    ids=[
+        "removed",
+        "reordered",
+        "repeated",
+        "changed",
+        "new header",
+        "damaged",
+        "decimal comma",
+        "unfinished",
+        "emptied",
+    ],
 )
 def test_any_other_change_of_a_csv_gives_the_result_of_converting_it_whole(lines, header):
     earlier = converted(rows(1, 2, 3))
-    assert earlier.line_hashes
+    assert earlier.checksums
 
     changed = converted(lines, earlier, header)
     restored = converted(rows(1, 2, 3), changed)

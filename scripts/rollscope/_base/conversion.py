@@ -18,8 +18,8 @@ class Conversion(msgspec.Struct):
     record_count: int = 0
     has_assumed_zone: bool = False
     problems: list[Problem] = []
-    line_hashes: str | None = None  # lets a later job convert only the lines that were inserted since
+    checksums: str | None = None  # lets a later job convert only the lines that were inserted since
 
     @property
     def paths(self) -> list[str]:
-        return [*self.parts, *self.groups, *filter(None, [self.line_hashes])]
+        return [*self.parts, *self.groups, *filter(None, [self.checksums])]

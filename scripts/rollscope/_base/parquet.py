@@ -17,7 +17,10 @@ def read(path: str | Path, columns: Sequence[str] | None = None) -> pa.Table:
         return file.read(columns, use_threads=False)
 
 
-def write(table: pa.Table, path: str | Path, rows_per_group: int | None = None) -> None:
+def write(
+    table: pa.Table, path: str | Path, rows_per_group: int | None = None, indexed: Sequence[str] = ()
+) -> None:
+    """A query that filters on an `indexed` column can pass over a file without reading its rows."""
     repetitive = [
         field.name
         for field in table.schema
@@ -26,17 +29,26 @@ def write(table: pa.Table, path: str | Path, rows_per_group: int | None = None) 
     ]
     # Compressing fractions saves a fifth of a file, and doubles the time to read it.
     codecs = {field.name: "none" if field.type == pa.float64() else "snappy" for field in table.schema}
-    _write(table, path, row_group_size=rows_per_group, use_dictionary=repetitive, compression=codecs)
+    _write(
+        table,
+        path,
+        row_group_size=rows_per_group,
+        use_dictionary=repetitive,
+        compression=codecs,
+        write_statistics=list(indexed),
+    )
 
 
 def write_integers(table: pa.Table, path: str | Path) -> None:
     """For a working file that is mostly whole numbers, which it stores as differences."""
     deltas = {field.name: "DELTA_BINARY_PACKED" for field in table.schema if pa.types.is_integer(field.type)}
     others = [name for name in table.column_names if name not in deltas]
-    _write(table, path, use_dictionary=others, column_encoding=deltas, compression="none")
+    _write(
+        table, path, use_dictionary=others, column_encoding=deltas, compression="none", write_statistics=False
+    )
 
 
 def _write(table: pa.Table, path: str | Path, **options: object) -> None:
     """In one piece, or else its pages would depend on how it was put together."""
     with atomic.replacing(path) as partial:
-        pq.write_table(table.combine_chunks(), partial, write_statistics=False, store_schema=False, **options)
+        pq.write_table(table.combine_chunks(), partial, store_schema=False, **options)

@@ -62,7 +62,9 @@ def store(db: sql.Database, table: pa.Table, conversion: Conversion) -> None:
     }
     conversion.groups.append(layout.RECORD_GROUPS.format(first_part))
     columns = {name: groups[name] for name in groups.column_names if name != "row_nos"}
-    parquet.write(pa.table(columns | places), conversion.groups[-1])
+    parquet.write(
+        pa.table(columns | places), conversion.groups[-1], indexed=["iteration", "position", "id_key"]
+    )
 
 
 def _groups(db: sql.Database, table: pa.Table, conversion: Conversion) -> pa.Table:

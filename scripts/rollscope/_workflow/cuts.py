@@ -1,25 +1,20 @@
 """Cut long files that grow at their end into pieces, so that only the last is converted again."""
 
-import os
-import zlib
-from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from itertools import accumulate, pairwise
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
-from rollscope._workflow.digests import digest
+from xxhash import xxh3_64
+
 from rollscope._workflow.discovery import SourceFile
 
 PIECE_BYTES = 32 << 20
 _BLOCK_BYTES = 1 << 20
-_THREADS = 4
 
 
 class Cuts(NamedTuple):
     version: str
-    # Where each piece stops, with a digest of all before that: how a line is read may depend on earlier ones.
+    # Where each piece stops, with a checksum of all before that, as earlier lines may bear on later ones.
     stops: list[tuple[int, str]]
 
 
@@ -31,29 +26,26 @@ def cut_long_files(files: Iterable[SourceFile], known: Mapping[str, Cuts]) -> di
             cuts[file.path] = known[file.path]
         elif file.size > PIECE_BYTES and not file.path.endswith(".gz"):
             try:
-                cuts[file.path] = _cut(file)
+                cuts[file.path] = Cuts(file.version, list(_cut(file)))
             except OSError:
                 continue  # its reader will meet the same fault, and list it
     return cuts
 
 
-def _cut(file: SourceFile) -> Cuts:
+def _cut(file: SourceFile) -> Iterator[tuple[int, str]]:
     """At the first newline after each PIECE_BYTES, and at the file's end as it was found."""
-    bounds = [0]
-    with Path(file.path).open("rb") as stream, ThreadPoolExecutor(_THREADS) as pool:
-        while bounds[-1] < file.size:
-            stream.seek(bounds[-1] + PIECE_BYTES)
-            while (line := stream.readline(_BLOCK_BYTES)) and not line.endswith(b"\n"):
-                pass
-            bounds.append(min(stream.tell(), file.size))
-        checksums = pool.map(partial(_checksum, stream), pairwise(bounds))
-        return Cuts(file.version, list(zip(bounds[1:], accumulate(checksums, digest), strict=True)))
-
-
-def _checksum(stream: BinaryIO, bounds: tuple[int, int]) -> str:
-    checksum = 0
-    for start in range(*bounds, _BLOCK_BYTES):
-        checksum = zlib.crc32(
-            os.pread(stream.fileno(), min(_BLOCK_BYTES, bounds[1] - start), start), checksum
-        )
-    return str(checksum)
+    checksum, start, position = xxh3_64(), 0, 0
+    with Path(file.path).open("rb") as stream:
+        while position < file.size:
+            missing = start + PIECE_BYTES - position
+            limit = min(_BLOCK_BYTES, file.size - position)
+            block = stream.read(min(limit, missing)) if missing > 0 else stream.readline(limit)
+            if not block:
+                break
+            checksum.update(block)
+            position += len(block)
+            if missing <= 0 and block.endswith(b"\n"):
+                yield position, checksum.hexdigest()
+                start = position
+    if position > start:
+        yield position, checksum.hexdigest()

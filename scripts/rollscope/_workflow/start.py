@@ -64,6 +64,7 @@ class Start:
             signal.signal(stop, _stop)
         gc.freeze()  # or every collection that parsing sets off walks all of Snakemake
         gc.enable()
+        sys.setswitchinterval(0.0005)  # a job that leaves native code waits this long for its turn
 
     def end(self) -> None:
         console.print_closing_lines(self.plan.run)

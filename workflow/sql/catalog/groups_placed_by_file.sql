@@ -1,8 +1,8 @@
 -- One row per group of records that states an iteration, with the one that its trajectory is given.
 -- Reads: stated_groups, passages, trajectory_owners, passage_iterations
-SELECT stated_groups.*, iteration_no
+SELECT part, first_row, row_count, stated_groups.file_key, digest, app_key, alias_key, first_tick, last_tick, iteration_no
 FROM stated_groups
 JOIN passages USING (passage_key)
-JOIN trajectory_owners USING (passage_no, app_key)
-JOIN passage_iterations ON passage_iterations.passage_no = owner_no
+LEFT JOIN (SELECT passage_no, app_key, owner_no FROM trajectory_owners WHERE owner_no != passage_no) USING (passage_no, app_key)
+JOIN passage_iterations ON passage_iterations.passage_no = coalesce(owner_no, passages.passage_no)
 WHERE stated_groups.iteration IS NOT NULL

@@ -3,8 +3,11 @@
 -- Reads: groups_placed_by_file
 WITH uses AS (
     SELECT name, iteration_no, min(first_tick) AS use_first_tick, max(last_tick) AS use_last_tick
-    FROM (SELECT unnest([app_key, alias_key]) AS name, iteration_no, first_tick, last_tick FROM groups_placed_by_file)
-    WHERE name IS NOT NULL
+    FROM (
+        SELECT app_key AS name, * FROM groups_placed_by_file
+        UNION ALL
+        SELECT alias_key, * FROM groups_placed_by_file WHERE alias_key IS NOT NULL
+    )
     GROUP BY ALL
 ),
 
