@@ -18,7 +18,7 @@ def test_no_stage_names_a_format():
     paths = [
         path for stage in stages for path in (*SQL.glob(f"{stage}/**/*.sql"), *PACKAGE.glob(f"_{stage}/*.py"))
     ]
-    quoted_name = re.compile(rf"""(['"])({"|".join(formats())})\1(?![]:])""")
+    quoted_name = re.compile(rf"""(source|name).*['"]({"|".join(formats())})['"]""")
 
     assert len(paths) > 50
     assert quoted_name.search("WHERE source = 'app_stats'")

@@ -64,8 +64,8 @@ class Jobs:
             paths = re.findall(rf"^ +log: (\S+/{rule}-\S+)", log, re.MULTILINE)
             return [word for path in paths for word in _MADE.findall((out_dir / path).read_text())]
 
-        self.joined, self.emitted = set(made("join")), set(made("emit"))
-        self.iterations = self.joined | self.emitted
+        self.joined = set(made("join"))
+        self.iterations = self.joined | set(made("emit"))
         self.converted = Counter(made("convert"))
 
 

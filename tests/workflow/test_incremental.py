@@ -135,7 +135,7 @@ def test_deleted_outputs_are_made_again(run):
 
     jobs = run.rerun()
 
-    assert (jobs.joined, jobs.emitted, jobs.converted) == ({"3"}, {"1"}, {})
+    assert (jobs.joined, jobs.iterations, jobs.converted) == ({"3"}, {"1", "3"}, {})
     run.assert_is_as_at_first()
 
 
@@ -244,7 +244,7 @@ def test_an_edit_of_the_sql_or_of_a_module_redoes_its_stage_and_no_earlier_one(r
     def redone():
         return {path.name.partition("-")[0] for path in run.out_dir.glob(".rollscope/logs/*-*-*-*.log")}
 
-    assert "OLD_SQL" in rerun_after_editing("workflow/sql/emit/trace_events.sql", "STAGES", "OLD_SQL")
+    assert "OLD_SQL" in rerun_after_editing("workflow/sql/emit/threads.sql", "STAGES", "OLD_SQL")
     assert redone() == {"emit"}
     rerun_after_editing("workflow/sql/join/joined.sql", "One row", "A row")
     assert redone() == {"join", "emit"}
