@@ -1,6 +1,7 @@
 """What grows with the run is not read or written whole for one more iteration, and still equals scratch."""
 
 import json
+import os
 import random
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from rollscope._base.sql import Resources
 from rollscope._convert import inserted_lines
 from rollscope._convert.inserted_lines import convert_growing
 from rollscope._emit.enhanced_csv import HEADER
-from rollscope._emit.whole_csv import write_whole_csv
+from rollscope._emit.whole_csv import seal, write_whole_csv
 from rollscope._formats.reading.contract import Piece
 
 CSV_HEADER = "request_id,address,start_time,duration_seconds\n"
@@ -99,6 +100,7 @@ def published_csv(parts):
         part.parent.mkdir(parents=True, exist_ok=True)
         part.write_text(text)
     write_whole_csv({key: json.dumps(text) for key, text in parts.items()}, str(output))
+    seal()
     assert output.read_text() == HEADER + "".join(parts.values())
     return output
 
@@ -117,5 +119,6 @@ def test_a_users_link_to_the_enhanced_csv_is_never_written_to_and_an_edit_is_not
     output = published_csv({"1": "a\n", "2": "b\n"})
     assert Path("snapshot.csv").read_text() == HEADER + "a\n"
 
-    output.write_text("edited in place")
+    output.write_text(HEADER + "x\nb\n")
+    os.utime(output, ns=(0, output.stat().st_mtime_ns + 10**9))  # as if later
     published_csv({"1": "a\n", "2": "b\n", "3": "c\n"})

@@ -171,6 +171,16 @@ def test_a_changed_threshold_redoes_no_iteration_and_so_does_its_reversal(run):
     run.assert_is_as_at_first()
 
 
+def test_a_file_asked_for_by_name_follows_a_changed_setting(run):
+    run.rerun("diagnosis.txt", language="zh")
+    assert (run.out_dir / "diagnosis.txt").read_bytes() == from_scratch(run.run_dir, language="zh")[
+        "diagnosis.txt"
+    ]
+
+    run.rerun()
+    run.assert_is_as_at_first()
+
+
 def test_a_forced_rule_redoes_every_iteration(run):
     jobs = run.rerun("--forcerun", "join")
 

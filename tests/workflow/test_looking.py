@@ -16,11 +16,13 @@ LOOKS = {
 
 @pytest.fixture(scope="module")
 def analysed(tmp_path_factory):
-    """With prompts, which the looks leave out, and with an iteration that has landed since."""
+    """`out` has prompts, which the looks leave out, and lacks an iteration of `run`. `done` is up to date."""
     folder = tmp_path_factory.mktemp("looking")
     writer = small_run(folder / "run", 1, ("app_stats", "dumps", "prompts"))
     analyse(folder / "run", out_dir=folder / "out", prompts="*prompts*.jsonl")
     writer.land()
+    small_run(folder / "done", 1)
+    analyse(folder / "done", slow_engine_ratio=2)
     return folder
 
 
@@ -45,11 +47,11 @@ def test_a_look_changes_nothing(option, is_bare, analysed, tmp_path, monkeypatch
     assert fingerprints(analysed) == before
 
 
-def test_a_dry_run_with_nothing_new_finds_nothing_to_do(tmp_path):
-    small_run(tmp_path, 1)
-    analyse(tmp_path)
+def test_a_dry_run_with_nothing_new_finds_nothing_to_do_unless_forced(analysed):
+    directories = (analysed / "done", analysed / "done" / "analysis")
 
-    assert "Nothing to be done" in command("run", tmp_path, "-n")[1]
+    assert look(False, *directories, "-n")[1].endswith("present and up to date).\n")
+    assert "rule join:" in look(False, *directories, "-nR", "join")[1]
 
 
 @pytest.mark.parametrize("is_bare", [False, True])
@@ -62,18 +64,26 @@ def test_a_look_makes_no_out_dir(is_bare, analysed, tmp_path, monkeypatch):
     assert not (tmp_path / "out").exists()
 
 
-def test_snakemakes_report_has_the_jobs_and_never_replaces_ours(tmp_path, monkeypatch):
+@pytest.mark.parametrize("is_bare", [False, True])
+def test_snakemakes_report_lands_in_the_current_directory(is_bare, analysed, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    small_run(tmp_path / "run", 1)
-    out_dir = analyse(tmp_path / "run", slow_engine_ratio=2).out_dir
-    before = fingerprints(out_dir)
+    before = fingerprints(analysed)
 
-    status, printed = look(False, tmp_path / "run", out_dir, "--report")
-    refusal = look(True, tmp_path / "run", out_dir, "--report")
+    status, printed = look(is_bare, analysed / "done", analysed / "done" / "analysis", "--report")
 
     assert status == 0, printed
     assert "Missing metadata" not in printed
     assert "diagnosis.txt" in (tmp_path / "report.html").read_text()
-    assert refusal[0] == 1
-    assert "would replace Rollscope's own report.html" in refusal[1]
-    assert fingerprints(out_dir) == before
+    assert fingerprints(analysed) == before
+
+
+@pytest.mark.parametrize(
+    ("out_dir", "refusal"), [("analysis", "would replace Rollscope's own report.html"), ("new", "has none")]
+)
+def test_snakemakes_report_never_replaces_ours_or_tells_of_no_run(out_dir, refusal, analysed, monkeypatch):
+    monkeypatch.chdir(analysed / "done" / "analysis")
+
+    status, printed = look(False, analysed / "done", analysed / "done" / out_dir, "--report")
+
+    assert status == 1
+    assert refusal in printed

@@ -93,6 +93,20 @@ def test_a_mistaken_argument_is_named(arguments, message, cwd):
     assert message in printed
 
 
+def test_watch_refuses_a_mistaken_argument_at_once(cwd):
+    assert command("watch", "run", "--bogus") == (1, "rollscope: unrecognized arguments: --bogus\n")
+
+
+def test_a_profile_of_the_users_may_set_the_out_dir_and_need_not_set_the_cores(cwd):
+    (cwd / "mine").mkdir()
+    (cwd / "mine" / "config.yaml").write_text("config: [out_dir=elsewhere]")
+
+    status, printed = command("run", EXAMPLE, "--profile", "mine")
+
+    assert status == 0, printed
+    assert (cwd / "elsewhere" / "summary.json").exists()
+
+
 def test_bare_snakemake_writes_only_to_out_dir_and_shares_it_with_rollscope_run(cwd, monkeypatch):
     shutil.copytree(EXAMPLE, "a run's {name} 运行", ignore=shutil.ignore_patterns("analysis"))
     (cwd / "zh.yaml").write_text("language: zh")

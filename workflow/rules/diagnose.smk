@@ -30,6 +30,8 @@ rule diagnose:
     localrule: True
     resources:
         **of_run(plan),
+    params:
+        basis=(plan.catalog_path, plan.stamp("diagnose")),
     run:
         marked_times = plan.catalog.marked_times
         job(

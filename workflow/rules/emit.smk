@@ -40,5 +40,7 @@ rule combine_traces:
     log:
         log_of("combine_traces"),
     localrule: True
+    params:
+        basis=(plan.catalog_path, plan.stamp("combine")),
     run:
         job(log, combine_traces, plan.catalog.iteration_keys, plan.settings, output.trace)

@@ -20,6 +20,8 @@ rule summary:
     log:
         log_of("summary"),
     localrule: True
+    params:
+        basis=(plan.catalog_path, plan.stamp("report")),  # seen even if only this file is asked for
     run:
         prompt_parts = [*input.prompt_counts, *input.prompt_costs]
         job(log, write_summary, plan.catalog, input.figures, prompt_parts, *output, LANGUAGE)
@@ -55,7 +57,7 @@ rule html_report:
         summary=layout.SUMMARY,
         problems=layout.PROBLEMS,
     output:
-        page=report(layout.HTML_REPORT, category="Results"),
+        page=layout.HTML_REPORT,
     log:
         log_of("html_report"),
     localrule: True

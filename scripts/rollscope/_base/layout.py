@@ -51,6 +51,8 @@ VERDICTS = f"{WORK}/verdicts.json"
 NOTHING_LOST = f"{WORK}/nothing_lost"
 GROWING_CSV = f"{WORK}/enhanced/whole.csv"
 GROWING_CSV_PARTS = f"{WORK}/enhanced/parts.json"
+SNAKEMAKE_LOGS = ".snakemake/log"
+SNAKEMAKE_RECORDS = ".snakemake/metadata"
 LOG = WORK + "/logs/{job}.log"
 
 PROMPT_WORK = f"{WORK}/prompts"

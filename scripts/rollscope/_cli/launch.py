@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import gc
 import importlib.util
 import io
 import os
@@ -13,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import yaml
+from snakemake import cli as snakemake
 
 from rollscope._base import layout, pipeline_files
 from rollscope._base.errors import RollscopeError
@@ -45,7 +45,7 @@ class Launch:
         self._passed_on = [*([f"--jobs={options.jobs}"] if options.jobs else []), *passed_on]
         self._invocation = Invocation(self._passed_on)
         config = self._invocation.config()
-        if "run_dir" in config:
+        if any(entry.startswith("run_dir=") for entry in passed_on):
             raise RollscopeError("the run directory is given twice: as PATH, and with --config.")
         self._overrides = _read_files(self._invocation.config_files) | config | directories
         self.reload_settings()
@@ -55,9 +55,6 @@ class Launch:
 
     def run(self) -> int:
         """Run in this process, so that killing it leaves no job behind. Returns the exit status."""
-        gc.disable()  # until the jobs begin: what is imported and planned till then is never garbage
-        from snakemake.cli import main as snakemake  # `watch` has no need of it
-
         with contextlib.ExitStack() as stack:
             out_dir = self.settings["out_dir"]
             if self._invocation.only_looks:
@@ -71,7 +68,7 @@ class Launch:
             sys.argv = ["snakemake", *self._arguments(directory)]
             stack.enter_context(contextlib.redirect_stderr(_OwnVoice()))
             try:
-                snakemake(sys.argv[1:])
+                snakemake.main(sys.argv[1:])
             except SystemExit as end:
                 if jobs.stopping.is_set():  # which Snakemake takes for a failure of the workflow
                     raise KeyboardInterrupt from end
@@ -79,6 +76,12 @@ class Launch:
                     raise
                 return 1 if end.code else 0
         return 0
+
+    def check_arguments(self) -> None:
+        """For a run that starts later, and would show a mistake only then."""
+        with contextlib.redirect_stderr(_OwnVoice()):
+            if unknown := snakemake.get_argument_parser().parse_known_args(self._passed_on)[1]:
+                raise RollscopeError(f"unrecognized arguments: {' '.join(unknown)}")
 
     def command(self) -> list[str]:
         """The same run, for a new process."""
@@ -94,9 +97,7 @@ class Launch:
         if not self._invocation.sets_cores:
             cores = f"--cores={os.environ.get('SLURM_CPUS_PER_TASK', 'all')}"
             own.append(
-                f"--profile={pipeline_files.PROFILES / 'all-cores'}"
-                if self._invocation.has_profile
-                else cores
+                f"--profile={pipeline_files.PROFILES / 'all-cores'}" if self._invocation.profiles else cores
             )
         # The last one counts, and Snakemake would take a relative path to start from out_dir.
         report = [f"--report={Path(self._invocation.report).absolute()}"] if self._invocation.report else []

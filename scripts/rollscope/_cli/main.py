@@ -1,6 +1,7 @@
 """Dispatch to a subcommand. Only the chosen one is imported, to keep start-up short."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -34,6 +35,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command_parser = argparse.ArgumentParser(
         prog=f"rollscope {name}", description=_COMMANDS[name], allow_abbrev=False
     )
+    if name == "run":
+        gc.disable()  # until its jobs begin: what is imported and planned till then is never garbage
     try:
         status: int = importlib.import_module(f"rollscope._cli.{name}").main(command_parser, arguments[1:])
     except BrokenPipeError:

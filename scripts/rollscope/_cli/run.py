@@ -27,5 +27,6 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     if options.srun is not None:
         if not shutil.which("srun"):
             raise RollscopeError("--srun needs Slurm's srun, which is not on PATH.")
+        run.check_arguments()
         os.execvp("srun", ["srun", *_ALLOCATION, *shlex.split(options.srun), *run.command()])
     return run.run()

@@ -31,7 +31,9 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
         raise RollscopeError(f"--interval must be a positive number of seconds, not {options.interval}.")
     _on_stop(signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
-        _Watch(launch.Launch(options, passed_on), options.interval).follow()
+        run = launch.Launch(options, passed_on)
+        run.check_arguments()
+        _Watch(run, options.interval).follow()
     print("Stopped.", flush=True)
     return 0
 

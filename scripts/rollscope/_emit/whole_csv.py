@@ -4,12 +4,15 @@ It can be gigabytes long, so it is not copied for each new iteration. It has a s
 which it outlives Snakemake's removal of the output, and there only its end is written again.
 """
 
+import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from rollscope._base import atomic, layout
 from rollscope._emit.enhanced_csv import HEADER
+
+_UNSEALED = ".unsealed"
 
 _Part = tuple[str, str, int]  # an iteration's key and digest, and where its rows end
 
@@ -18,7 +21,8 @@ def write_whole_csv(digests: Mapping[str, str], output: str) -> None:
     """`digests` are by key, in order."""
     whole, listing = Path(layout.GROWING_CSV), Path(layout.GROWING_CSV_PARTS)
     parts = _still_right(whole, listing, digests)
-    atomic.remove(listing)
+    for outdated in (listing, listing.with_suffix(_UNSEALED)):
+        atomic.remove(outdated)
     if not parts:
         atomic.write_text(whole, HEADER)
     with whole.open("r+b") as file:
@@ -32,7 +36,15 @@ def write_whole_csv(digests: Mapping[str, str], output: str) -> None:
     except OSError:  # the file system has no links
         whole.replace(output)
     else:
-        atomic.write_json(listing, parts)
+        atomic.write_json(listing.with_suffix(_UNSEALED), parts)
+
+
+def seal() -> None:
+    """Once Snakemake has touched the output, note its mtime, by which a later edit will show."""
+    listing = Path(layout.GROWING_CSV_PARTS)
+    if (unsealed := listing.with_suffix(_UNSEALED)).exists():
+        os.utime(unsealed, ns=(0, Path(layout.GROWING_CSV).stat().st_mtime_ns))
+        unsealed.replace(listing)
 
 
 def _still_right(whole: Path, listing: Path, digests: Mapping[str, str]) -> list[_Part]:
@@ -40,7 +52,7 @@ def _still_right(whole: Path, listing: Path, digests: Mapping[str, str]) -> list
     if not (whole.exists() and listing.exists()):
         return []
     earlier: list[_Part] = atomic.read_json(listing)
-    if whole.stat().st_nlink > 1 or whole.stat().st_size != earlier[-1][2]:
+    if whole.stat().st_nlink > 1 or whole.stat().st_mtime_ns != listing.stat().st_mtime_ns:
         return []
     same = [
         (key, digest) == wanted for (key, digest, _), wanted in zip(earlier, digests.items(), strict=False)

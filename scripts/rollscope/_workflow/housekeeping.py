@@ -1,12 +1,12 @@
 """Delete what is stale under out_dir. Only files of Rollscope's own naming are touched."""
 
 import re
+from base64 import urlsafe_b64decode
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from rollscope._base import atomic, layout
 
-_SNAKEMAKE_LOGS = Path(".snakemake", "log")
 _LOGS_KEPT = 20
 _OF_EARLIER_RELEASES = ("settings", "prompts/alone")
 
@@ -18,7 +18,8 @@ def recover() -> None:
     _remove([*Path().glob(partial_name), *(path for each in folders for path in each.rglob(partial_name))])
     _remove(Path(layout.WORK, name) for name in _OF_EARLIER_RELEASES)
     _remove([Path(layout.SPILL), *Path(layout.LOG).parent.glob("*")])
-    _remove(sorted(_SNAKEMAKE_LOGS.glob("*.snakemake.log"))[:-_LOGS_KEPT])
+    _remove(sorted(Path(layout.SNAKEMAKE_LOGS).glob("*.snakemake.log"))[:-_LOGS_KEPT])
+    _remove(filter(_is_of_a_vanished_file, Path(layout.SNAKEMAKE_RECORDS).glob("*")))
     Path(layout.SPILL).mkdir()
 
 
@@ -40,6 +41,14 @@ def remove_other_iterations(keys: Collection[str]) -> None:
         own_name = re.compile(f"{before}({layout.KEY_PATTERN}|{layout.UNPLACED}){after}")
         paths = Path(pattern).parent.glob("*")
         _remove(path for path in paths if (match := own_name.fullmatch(str(path))) and match[1] not in keys)
+
+
+def _is_of_a_vanished_file(record: Path) -> bool:
+    """Snakemake keeps a record of every output that there ever was, named after its path."""
+    try:
+        return not Path(urlsafe_b64decode(record.name).decode()).exists()
+    except ValueError:
+        return False
 
 
 def _remove(paths: Iterable[Path]) -> None:

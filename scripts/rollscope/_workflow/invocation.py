@@ -1,7 +1,9 @@
 """What Snakemake was asked to do. A Snakefile is not told, so this reads the documented command line."""
 
 import argparse
+import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 import yaml
@@ -23,7 +25,7 @@ _OTHER_LOOKS = (
     ),
     *("--list-rules", "--list", "-l", "--list-target-rules", "--lt", "--list-changes", "--lc"),
 )
-_COMBINABLE = ("-p", "-k", "-f", "-F")  # as in -np
+_JOINED_FLAGS = re.compile(r"-([npkfFt]+)([A-Za-z].*)?")  # as in -np or -nR
 
 
 class _Parser(argparse.ArgumentParser):
@@ -33,10 +35,9 @@ class _Parser(argparse.ArgumentParser):
 
 class Invocation:
     def __init__(self, arguments: Sequence[str]) -> None:
-        parser = _Parser(add_help=False, allow_abbrev=False)
+        parser = _Parser(add_help=False)
         parser.add_argument(*_DRY_RUN, dest="dry_run", action="store_true")
         parser.add_argument(*_OTHER_LOOKS, dest="look", nargs="?", const=True)
-        parser.add_argument(*_COMBINABLE, action="store_true")
         parser.add_argument("--quiet", "-q", nargs="*")
         parser.add_argument("--verbose", action="store_true")
         parser.add_argument("--report", nargs="?", const="report.html")
@@ -44,8 +45,8 @@ class Invocation:
         parser.add_argument("--config", "-C", nargs="*", default=[])
         parser.add_argument("--configfile", "--configfiles", nargs="+", default=[])
         parser.add_argument("--cores", "-c", "--jobs", "-j", nargs="?", const="all")
-        parser.add_argument("--profile")
-        options, _ = parser.parse_known_args(arguments)
+        parser.add_argument("--profile", action="append", default=[])
+        options, _ = parser.parse_known_args([each for argument in arguments for each in _split(argument)])
         self.is_dry_run: bool = options.dry_run
         self.is_verbose: bool = options.verbose
         self.report: str | None = options.report
@@ -53,15 +54,30 @@ class Invocation:
             options.dry_run or options.look or (options.report and not options.report_after_run)
         )
         self.sets_cores = options.cores is not None
-        self.has_profile = options.profile not in (None, "none")
+        self.profiles = [name for name in options.profile if name != "none"]
         self.config_files: list[str] = options.configfile
         self._config: list[str] = options.config
 
     def config(self) -> dict[str, Any]:
-        """The values of --config, as Snakemake reads them."""
-        if wrong := [entry for entry in self._config if "=" not in entry]:
+        """The values of --config, as Snakemake reads them. Any on the command line replace a profile's."""
+        entries = self._config or [entry for name in self.profiles for entry in _config_in_profile(name)]
+        if wrong := [entry for entry in entries if "=" not in entry]:
             raise RollscopeError(f"--config takes name=value pairs, not {wrong[0]!r}.")
-        return {name: _value(text) for name, _, text in (entry.partition("=") for entry in self._config)}
+        return {name: _value(text) for name, _, text in (entry.partition("=") for entry in entries)}
+
+
+def _split(argument: str) -> list[str]:
+    joined = _JOINED_FLAGS.fullmatch(argument)
+    return [f"-{flag}" for flag in (*joined[1], joined[2]) if flag] if joined else [argument]
+
+
+def _config_in_profile(name: str) -> list[str]:
+    folders = (Path(name), Path("~/.config/snakemake", name).expanduser())
+    for path in (folder / file for folder in folders for file in ("profile.yaml", "config.yaml")):
+        if path.is_file():
+            config = (yaml.safe_load(path.read_bytes()) or {}).get("config") or []
+            return [f"{key}={value}" for key, value in config.items()] if isinstance(config, dict) else config
+    return []
 
 
 def _value(text: str) -> object:

@@ -106,4 +106,4 @@ def renew_stamp(path: str) -> None:
     stamp = Path(path)
     for earlier in stamp.parent.glob(f"{stamp.name.partition('-')[0]}-*"):
         earlier.unlink()
-    stamp.touch()
+    stamp.write_text(stamp.name)  # Snakemake would go by the checksum of an empty file, and not by its age

@@ -15,7 +15,8 @@ from typing import Any, NoReturn
 from rollscope._base import layout
 from rollscope._base.errors import RollscopeError
 from rollscope._base.settings import Settings, resolve
-from rollscope._workflow import cluster, console, housekeeping, jobs, locks
+from rollscope._emit import whole_csv
+from rollscope._workflow import cluster, console, housekeeping, jobs, locks, stand_in
 from rollscope._workflow.invocation import Invocation
 from rollscope._workflow.plan import Plan
 from rollscope._workflow.run import Run
@@ -34,15 +35,15 @@ class Start:
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         self.is_job = locks.OWNER_VARIABLE in os.environ
-        self.invocation = Invocation(sys.argv[1:])
         directories = json.loads(os.environ.get(_DIRECTORIES_VARIABLE, "{}"))
         with plain_errors():
+            self.invocation = Invocation([] if self.is_job else sys.argv[1:])
             if self.is_job:
                 locks.hold_as_job(directories["out_dir"])
                 run = Run.load(directories["out_dir"])
             else:
                 run = Run.find(resolve({**config, **directories}))
-            self.workdir = self._choose_workdir(run.out_dir)
+            self.workdir = self._choose_workdir(Path(run.out_dir))
             os.chdir(self.workdir)
         self._planned_on = _progress()
         self.plan = Plan(run)
@@ -67,36 +68,29 @@ class Start:
         sys.setswitchinterval(0.0005)  # a job that leaves native code waits this long for its turn
 
     def end(self) -> None:
+        whole_csv.seal()
         console.print_closing_lines(self.plan.run)
         # The process would otherwise wait up to a second for scheduling rounds that have nothing left to do.
         for thread in threading.enumerate():
             if isinstance(thread, threading.Timer):
                 thread.cancel()
 
-    def _choose_workdir(self, out_dir: str) -> str:
+    def _choose_workdir(self, out_dir: Path) -> Path:
         report = self.invocation.report
-        if report and Path(out_dir, report) == Path(out_dir, layout.HTML_REPORT):
+        # After a run, Snakemake takes a relative path to start from out_dir.
+        start = Path.cwd() if self.invocation.only_looks else out_dir
+        if report and (start / report).resolve() == out_dir / layout.HTML_REPORT:
             raise RollscopeError(
                 f"--report would replace Rollscope's own {layout.HTML_REPORT}. Give another name."
             )
-        if self.invocation.only_looks and not report:
+        if self.invocation.only_looks:
             self._stand_in = tempfile.TemporaryDirectory()
-            _link_outputs(Path(out_dir), Path(self._stand_in.name))
-            return self._stand_in.name
+            return stand_in.fill(Path(self._stand_in.name), out_dir, report)
         try:
-            Path(out_dir).mkdir(parents=True, exist_ok=True)
+            out_dir.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise locks.unwritable(out_dir, error) from error
+            raise locks.unwritable(str(out_dir), error) from error
         return out_dir
-
-
-def _link_outputs(out_dir: Path, stand_in: Path) -> None:
-    """Even a dry run writes Snakemake's own files where it works, so a look works among links to ours."""
-    for path in out_dir.glob("*"):
-        if path.name != ".snakemake":
-            link, status = stand_in / path.name, path.lstat()
-            link.symlink_to(path)
-            os.utime(link, ns=(status.st_atime_ns, status.st_mtime_ns), follow_symlinks=False)
 
 
 def _progress() -> list[Path]:
