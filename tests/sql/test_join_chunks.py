@@ -67,4 +67,6 @@ def test_iterations_give_the_same_bytes_together_as_alone(tmp_path, monkeypatch,
 
 
 def test_a_huge_iteration_goes_alone():
-    assert list(chunks({"1": 4, "2": 6, "3": 1, "4": 50, "5": 2}, 10)) == [["1", "2"], ["3"], ["4"], ["5"]]
+    assert list(chunks({"1": 4, "2": 6, "3": 1, "4": 50, "5": 2}, 10)) == [["1", "2", "3"], ["4"], ["5"]]
+    assert list(chunks(dict.fromkeys("abcdef", 2), 10)) == [[*"abcdef"]]
+    assert list(chunks(dict.fromkeys("abcdefgh", 2), 10)) == [[*"abcd"], [*"efgh"]]

@@ -14,11 +14,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 
-def chunks(sizes: Mapping[str, int], limit: int) -> Iterator[list[str]]:
-    """The keys, in runs whose sizes add up to at most `limit`. A larger iteration goes alone."""
+def chunks(sizes: Mapping[str, int], usual: int) -> Iterator[list[str]]:
+    """The keys, in runs of about equal size, near `usual`. A much larger iteration goes alone."""
+    total = sum(sizes.values())
+    even = total / max(1, round(total / usual))
     chunk: list[str] = []
     for key, size in sizes.items():
-        if chunk and size + sum(sizes[each] for each in chunk) > limit:
+        if chunk and size / 2 + sum(sizes[each] for each in chunk) > even:
             yield chunk
             chunk = []
         chunk.append(key)
