@@ -20,7 +20,6 @@ CREATE MACRO within_iteration(key_no, id) AS key_no || ' ' || id;
 
 -- An unknown instant stays unknown, and an unknown limit does not bind.
 CREATE MACRO not_before(instant, earliest) AS CASE WHEN instant < earliest THEN earliest ELSE instant END;
-CREATE MACRO not_after(instant, latest) AS CASE WHEN instant > latest THEN latest ELSE instant END;
 
 -- greatest and least skip NULL; this keeps an unknown unknown.
 CREATE MACRO if_known(witness, value) AS CASE WHEN witness IS NOT NULL THEN value END;
