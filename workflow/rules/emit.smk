@@ -11,6 +11,7 @@ rule emit:
         receipt=layout.RECEIPT.format(stage="emit", shard="{shard}"),
     log:
         log_of("emit-{shard}"),
+    priority: -1  # the diagnosis and the reports are a chain, and these fill the other cores meanwhile
     resources:
         **of_shard(plan, "emit"),
     run:

@@ -46,12 +46,14 @@ def store(db: sql.Database, table: pa.Table, conversion: Conversion) -> None:
     # A part begins with a group, and its name with a random number, as no file is ever written twice.
     _, first_groups, part_of_group = np.unique(bounds[:-1] // _ROWS_PER_PART, True, True)
     part_bounds = [*bounds[first_groups], bounds[-1]]
+    is_in_order = np.array_equal(row_nos.values, np.arange(len(table)))
     first_part = secrets.randbits(60)
     stored = table.drop_columns(
         [name for name in ("iteration", "passage", "position", "alias") if name in table.column_names]
     )
     for number in range(len(first_groups)):
-        rows = stored.take(row_nos.values[part_bounds[number] : part_bounds[number + 1]])
+        start, stop = part_bounds[number : number + 2]
+        rows = stored[start:stop] if is_in_order else stored.take(row_nos.values[start:stop])
         conversion.parts.append(layout.PART.format(first_part + number))
         parquet.write(records.padded(rows, _ALWAYS_STORED), conversion.parts[-1], _ROWS_PER_ROW_GROUP)
 

@@ -40,4 +40,4 @@ FROM keyed
 GROUP BY
     file_key, can_state_iteration, iteration, passage, has_assumed_zone, is_engines,
     app_key, alias_key, id_key, without_suffix_key, without_index_key, markers_before, floor(tick / 600)
-ORDER BY iteration, first_tick
+ORDER BY iteration, if(iteration IS NULL, first_tick, min(row_no))
