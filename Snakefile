@@ -91,3 +91,7 @@ onstart:
 
 onsuccess:
     launch.end()
+
+
+onerror:
+    launch.fail()

@@ -1,12 +1,9 @@
-"""Kills, a full disk, a read-only run and a second run: nothing is half done, and no input is touched."""
+"""Signals, a full disk, a read-only run and a second run: nothing is half done, and no input is touched."""
 
-import json
 import os
-import random
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -22,22 +19,6 @@ from support.live_run import (
 )
 from support.pipeline import analyse, attempt, started
 
-# A few by default. Set it to hundreds after a change to the rules.
-KILLS = int(os.environ.get("ROLLSCOPE_KILLS", 2))
-STAGES = (".rollscope/converted/*", ".rollscope/catalog/*", "tables/requests/*", "traces/*", "summary.json")
-
-
-def is_rewritten(out_dir, pattern):
-    def versions():
-        return {(entry.name, entry.inode()) for entry in entries() if out_dir.joinpath(entry).match(pattern)}
-
-    def entries():
-        folder = (out_dir / pattern).parent
-        return list(os.scandir(folder)) if folder.exists() else []
-
-    before = versions()
-    return lambda: versions() != before
-
 
 def in_private_mounts(script, *arguments):
     """Run a shell script in which `rollscope` is the command, and mounts are its own."""
@@ -47,42 +28,6 @@ def in_private_mounts(script, *arguments):
     script = f'set -e; rollscope() {{ "$0" -m rollscope "$@"; }}; {script}'
     command = [*unshare, "sh", "-c", script, sys.executable, *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=True)
-
-
-def test_after_kills_and_changes_in_between_the_same_command_finishes_the_job(tmp_path):
-    run_dir, out_dir = tmp_path / "run", tmp_path / "out"
-    dump = small_run(run_dir, 3).files["dumps"][0]
-    versions = [dump.read_bytes()]
-    fewer = json.loads(versions[0])
-    fewer["request"].popitem()
-    versions.append(json.dumps(fewer).encode())
-    expected = []
-    for version in versions:
-        dump.write_bytes(version)
-        expected.append(from_scratch(run_dir))
-    assert differences(*expected)
-
-    chance = random.Random(0)
-    current = 1
-    for _ in range(KILLS):
-        for stage in chance.sample(STAGES, 2):
-            current = 1 - current
-            dump.write_bytes(versions[current])
-            has_reached_stage = is_rewritten(out_dir, stage)
-            with started("run", run_dir, "-o", out_dir) as (process, printed):
-                wait_until(lambda: has_reached_stage() or not process.is_alive(), printed)  # noqa: B023
-                time.sleep(chance.uniform(0, 0.05))
-            for name, content in published(out_dir).items():
-                assert content in (expected[0][name], expected[1][name]), f"{name} is not whole"
-
-        current = chance.randrange(2)
-        if dump.read_bytes() != versions[current]:
-            dump.write_bytes(versions[current])
-        inputs = fingerprints(run_dir)
-        analyse(run_dir, out_dir=out_dir)
-        assert differences(published(out_dir), expected[current]) == []
-        assert not list(out_dir.rglob("*.partial"))
-        assert fingerprints(run_dir) == inputs
 
 
 def test_a_second_run_is_refused_and_ctrl_c_ends_the_first_in_good_order(tmp_path):

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-PARTIAL_SUFFIX = ".partial"
+_PARTIAL_SUFFIX = ".partial"
 
 
 @contextmanager
@@ -17,7 +17,7 @@ def replacing(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path, which becomes `path` if the block succeeds."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    partial = path.with_name(f".{uuid.uuid4().hex}{_PARTIAL_SUFFIX}")
     try:
         yield partial
         partial.replace(path)
@@ -31,6 +31,13 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def remove_partials(folder: Path, *, below: bool = True) -> None:
+    """The scratch files that a kill left."""
+    name = f".{'[0-9a-f]' * 32}{_PARTIAL_SUFFIX}"
+    for path in list(folder.rglob(name) if below else folder.glob(name)):
+        remove(path)
 
 
 def write_text(path: str | Path, text: str) -> None:

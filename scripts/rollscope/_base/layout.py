@@ -4,15 +4,21 @@ An iteration's `key` is its number, with `_attempt_<n>` added from the second at
 """
 
 import math
+import os
+import re
+from pathlib import Path
 
 KEY_PATTERN = r"\d+(_attempt_\d+)?"
-UNPLACED = "unplaced"  # the key of the requests that belong to no iteration
+UNPLACED = (
+    "unplaced"  # the key of the requests that belong to no iteration. Many go on in unplaced_2, and so on
+)
 
 TRACE = "traces/trajectory_trace_iter_{key}.json"
 REQUESTS = "tables/requests/iter_{key}.parquet"
 ENGINES = "tables/engines/iter_{key}.parquet"
 TRAJECTORIES = "tables/trajectories/iter_{key}.parquet"
-ITERATION_OUTPUTS = (TRACE, REQUESTS, ENGINES, TRAJECTORIES)
+TRACE_EXCERPT = "traces/excerpts/iter_{key}.json"
+ITERATION_OUTPUTS = (TRACE, TRACE_EXCERPT, REQUESTS, ENGINES, TRAJECTORIES)
 
 SUMMARY = "summary.json"
 PROBLEMS = "problems.csv"
@@ -31,12 +37,15 @@ PROMPTS = "tables/prompts/prompts.parquet"
 PROMPT_COSTS = "tables/prompt_costs/prompt_costs.parquet"
 TEXT_TABLE = "text_table"
 TEXT_INDEX = "index.parquet"  # within TEXT_TABLE
+_OTHER_OUTPUTS = (COMBINED_TRACE, PROMPTS, PROMPT_COSTS)
 
-# Private to the workflow. The folder also marks out_dir as a place never to search for sources.
+# Private to the workflow. The folder also marks out_dir as one whose outputs are no sources.
 WORK = ".rollscope"
 LOCK = f"{WORK}/lock"
 JOBS_LOCK = f"{WORK}/jobs.lock"
 SNAPSHOT = f"{WORK}/run.json"
+WRITTEN = f"{WORK}/written.json"
+OUTDATED = f"{WORK}/outdated"
 SPILL = f"{WORK}/spill"
 STAMP = WORK + "/stamps/{stamp}"
 RECEIPT = WORK + "/{stage}/{shard}.json"
@@ -82,4 +91,30 @@ def numbers_of(key: str) -> tuple[int, int]:
 
 
 def order_of(key: str) -> tuple[float, int]:
-    return (math.inf, 0) if key == UNPLACED else numbers_of(key)
+    return (math.inf, int(key.partition("_")[2] or 1)) if is_unplaced(key) else numbers_of(key)
+
+
+def unplaced_key(lot: int) -> str:
+    return UNPLACED if lot == 1 else f"{UNPLACED}_{lot}"
+
+
+def is_unplaced(key: str) -> bool:
+    return key.startswith(UNPLACED)
+
+
+def keys_on_disk(pattern: str, out_dir: Path = Path()) -> list[str]:
+    """Of the files that `pattern` names, in order."""
+    folder, _, name = pattern.rpartition("/")
+    fits = re.compile(
+        f"({KEY_PATTERN}|{UNPLACED}(_\\d+)?)".join(map(re.escape, name.split("{key}")))
+    ).fullmatch
+    names = os.listdir(out_dir / folder) if (out_dir / folder).is_dir() else []  # noqa: PTH208 (thousands)
+    return sorted((match[1] for match in map(fits, names) if match), key=order_of)
+
+
+def outputs_in(out_dir: Path) -> set[str]:
+    """The files that have an output's name, whoever wrote them."""
+    return {
+        *(name for name in (*RUN_OUTPUTS, *_OTHER_OUTPUTS) if os.path.lexists(out_dir / name)),
+        *(pattern.format(key=key) for pattern in ITERATION_OUTPUTS for key in keys_on_disk(pattern, out_dir)),
+    }

@@ -6,7 +6,9 @@ from typing import TypedDict
 from rollscope._base.words import Phrase, say
 
 # Kinds that mean that part of the input is missing from the results. `strict` fails on them.
-LOSSES = frozenset({"unreadable_file", "bad_record", "bad_value", "line_too_long", "folded_log_lines"})
+LOSSES = frozenset(
+    {"unreadable_file", "bad_record", "bad_value", "line_too_long", "folded_log_lines", "far_tick"}
+)
 
 # Kinds whose count is of whole records that a reader left out.
 SKIPPED_RECORDS = frozenset({"bad_record", "line_too_long"})
@@ -36,6 +38,9 @@ class ProblemLog:
     def extend(self, problems: Iterable[Problem]) -> None:
         for problem in problems:
             self.add(**problem)
+
+    def has(self, file: str) -> bool:
+        return any(listed == file for _, listed, _ in self._problems)
 
     def rows(self) -> list[Problem]:
         return [self._problems[key] for key in sorted(self._problems)]

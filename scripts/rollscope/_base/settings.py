@@ -16,7 +16,7 @@ from rollscope._base.time_zone import zone
 
 Settings = dict[str, Any]
 
-RUN_SETTINGS_FILE = "rollscope.yaml"
+_RUN_SETTINGS_FILES = ("rollscope.yaml", "rollscope.yml")
 _MAX_OFFSET_HOURS = 14
 _YAML_WORDS = {"true": True, "false": False, "null": None}  # Snakemake's --config leaves them as text
 _ITERATION_RANGE = re.compile(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?")
@@ -36,8 +36,10 @@ def resolve(overrides: Mapping[str, Any]) -> Settings:
         cause = "is not a directory" if run_dir.exists() else "does not exist"
         raise RollscopeError(f"the run directory {run_dir} {cause}.")
 
-    own_file = run_dir / RUN_SETTINGS_FILE
-    settings = defaults | (_read(own_file) if own_file.exists() else {}) | given
+    own_files = [run_dir / name for name in _RUN_SETTINGS_FILES if (run_dir / name).exists()]
+    settings = (
+        defaults | {name: value for file in own_files[::-1] for name, value in _read(file).items()} | given
+    )
     # A path on the command line is relative to where it was typed, and one in a file to the run.
     base = Path.cwd() if given.get("out_dir") else run_dir
     out_dir = (base / Path(settings["out_dir"] or "analysis").expanduser()).resolve()

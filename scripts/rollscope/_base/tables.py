@@ -1,8 +1,7 @@
 """Read the tables of an analysed run."""
 
-import math
 import os
-import re
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,17 +13,27 @@ from rollscope._base.errors import RollscopeError
 if TYPE_CHECKING:
     import pandas as pd
 
+_BY_ITERATION = (layout.ENGINES, layout.REQUESTS, layout.TRAJECTORIES)
+_WHOLE = (layout.ITERATIONS, layout.PROMPT_COSTS, layout.PROMPTS)
+
 
 def tables(out_dir: str | os.PathLike[str]) -> dict[str, list[Path]]:
-    """The files of each table, in the order of their iterations."""
-    folders = sorted(Path(out_dir, layout.TABLES).glob("*/"))
+    """The files of each table, in the order of their iterations. Other files among them are no part of it."""
+    folder = Path(out_dir)
+    names = {
+        each: [each.format(key=key) for key in layout.keys_on_disk(each, folder)] for each in _BY_ITERATION
+    }
+    names |= {each: [each] for each in _WHOLE if (folder / each).exists()}
     found = {
-        folder.name: files for folder in folders if (files := sorted(folder.rglob("*.parquet"), key=_order))
+        Path(each).parent.name: [folder / name for name in names[each]]
+        for each in sorted(names)
+        if names[each]
     }
     if not found:
         raise RollscopeError(
             f"{out_dir} has no tables. Give the out_dir of a run: by default, <run_dir>/analysis."
         )
+    warn_if_outdated(folder)
     return found
 
 
@@ -36,6 +45,6 @@ def load(out_dir: str | os.PathLike[str], table: str) -> "pd.DataFrame":
     return frame
 
 
-def _order(path: Path) -> tuple[float, int, str]:
-    key = path.stem.removeprefix("iter_")
-    return (*layout.numbers_of(key), key) if re.fullmatch(layout.KEY_PATTERN, key) else (math.inf, 0, key)
+def warn_if_outdated(out_dir: Path) -> None:
+    if (out_dir / layout.OUTDATED).exists():
+        print(f"rollscope: {out_dir} is stale: the last run found none of its sources.", file=sys.stderr)

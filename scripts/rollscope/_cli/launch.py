@@ -17,7 +17,7 @@ from snakemake import cli as snakemake
 from rollscope._base import layout, pipeline_files
 from rollscope._base.errors import RollscopeError
 from rollscope._base.settings import resolve
-from rollscope._workflow import jobs, locks, start
+from rollscope._workflow import jobs, locks, ownership, start
 from rollscope._workflow.invocation import Invocation
 from rollscope._workflow.run import find_files
 
@@ -62,6 +62,7 @@ class Launch:
             else:
                 if not Path(out_dir, layout.WORK).is_dir():
                     find_files(self.settings)  # a refusal should leave no folder behind
+                    ownership.refuse_strangers(Path(out_dir))
                 locks.hold_as_owner(out_dir)
                 directory = out_dir
             start.hand_over_directories(self.settings)
@@ -139,5 +140,10 @@ class _OwnVoice(io.TextIOWrapper):
         is_line_end_of_skipped = self._is_skipping and text == "\n"
         self._is_skipping = bool(_PREAMBLE.match(text))
         if not self._is_skipping and not is_line_end_of_skipped:
-            super().write(_ERROR_PREFIX.sub("rollscope: ", text))
+            try:
+                super().write(_ERROR_PREFIX.sub("rollscope: ", text))
+            except (
+                BrokenPipeError
+            ):  # as under `| head`. Snakemake would wait for ever for the job that met it
+                os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())
         return len(text)

@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 import msgspec
 
-from rollscope._base import atomic, layout, sql
+from rollscope._base import atomic, layout, sql, tables
 from rollscope._base.errors import RollscopeError
 from rollscope._base.sql import Row
 from rollscope._emit.diagnosis_words import consecutive, listed
@@ -27,6 +27,7 @@ class AnalysedRun:
             self.iterations: list[Row] = atomic.read_json(path)["iterations"]
         except (msgspec.DecodeError, ValueError, KeyError, TypeError) as error:
             raise RollscopeError(f"{path} is damaged. Delete it and analyse the run again.") from error
+        tables.warn_if_outdated(self.out_dir)
 
     def numbered(self, ranges: list[range]) -> list[Row]:
         """Every attempt of the iterations with these numbers, of which there must be one."""
@@ -37,13 +38,13 @@ class AnalysedRun:
         return found
 
     @contextmanager
-    def database(self, iterations: list[Row], **tables: str) -> Iterator[sql.Database]:
+    def database(self, iterations: list[Row], **patterns: str) -> Iterator[sql.Database]:
         """A database with these iterations' rows of each table, given by its pattern in layout."""
         keys = [layout.key_of(row["iteration"], row["attempt"]) for row in iterations]
         folder = Path(glob.escape(str(self.out_dir.resolve())))
         try:
             with sql.database() as db:
-                for name, pattern in tables.items():
+                for name, pattern in patterns.items():
                     db.attach(name, [folder / pattern.format(key=key) for key in keys])
                 yield db
         except duckdb.Error as error:

@@ -12,6 +12,7 @@ from rollscope._prompts.convert import convert
 from rollscope._prompts.text import Cleaner
 from rollscope._workflow.batches import unzipped_size
 from rollscope._workflow.digests import digest
+from rollscope._workflow.housekeeping import remove_outputs
 from rollscope._workflow.jobs import check_not_stopping
 from rollscope._workflow.plan import Plan
 from rollscope._workflow.resources import BASE_MEMORY_MB
@@ -47,12 +48,8 @@ class PromptPlan:
         for path in [path for path in Path(layout.PROMPT_WORK).glob("*/*") if path.stem not in current]:
             atomic.remove(path)
         if not self.files:
-            for path in (
-                Path(layout.PROMPTS).parent,
-                Path(layout.PROMPT_COSTS).parent,
-                Path(layout.PROMPT_WORK),
-            ):
-                atomic.remove(path)
+            atomic.remove(Path(layout.PROMPT_WORK))
+            remove_outputs([layout.PROMPTS, layout.PROMPT_COSTS])
 
     def write_table(self, table: str, counts_path: str, resources: sql.Resources, under: str = ".") -> None:
         """One row per distinct text, and then the counts and problems. Files converted before are kept."""

@@ -19,6 +19,8 @@ from rollscope._base.words import phrase, say
 from rollscope._formats import formats
 
 _HEAD_BYTES = 4096
+_OTHER_ENDINGS = {"jsonl": ("json", "ndjson"), "json": ("jsonl",), "csv": ("tsv", "xlsx?")}
+_ADDED_ENDINGS = r"[\d_-]+|txt|gz|zst|bz2|xz|zip"
 
 _Parts = tuple[str, ...]
 _Globs = str | Sequence[str] | None
@@ -38,7 +40,7 @@ def versions(settings: Mapping[str, Any]) -> dict[str, str]:
 
 
 class Finder:
-    """Matches globs, following links but skipping hidden names and Rollscope's output folders."""
+    """Matches globs, following links but skipping hidden names and Rollscope's outputs."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.problems = ProblemLog()
@@ -46,6 +48,7 @@ class Finder:
         self._run_dir = Path(settings["run_dir"])
         self._listings: dict[Path, list[tuple[_Parts, list[str]]]] = {}
         self._unreadable: set[str] = set()
+        self._near_misses: dict[str, str] = {}  # names by path
 
     def sources(self) -> dict[str, list[SourceFile]]:
         """By format, in the order of their globs in config.yaml."""
@@ -54,6 +57,9 @@ class Finder:
             by_setting[name]: self.find(globs) for name, globs in self._settings.items() if name in by_setting
         }
         matches = Counter(file.path for files in found.values() for file in files)
+        for path, name in self._near_misses.items():
+            if path not in matches:
+                self.problems.add("skipped_file", _printable(name), phrase("search.near_miss"))
         for path in (path for path, count in matches.items() if count > 1):
             rivals = [source for source, files in found.items() if any(file.path == path for file in files)]
             for source in set(rivals) - set(_recognising(path, rivals) or rivals):
@@ -107,29 +113,46 @@ class Finder:
             return
         if base not in self._listings:
             self._listings[base] = list(self._walk(base)) if base.is_dir() else []
-        fits = re.compile(f"{fnmatch.translate(rest[-1])}|{fnmatch.translate(rest[-1] + '.gz')}").match
+        fits = re.compile(rf"(?i:{_as_regex(rest[-1])})(\.gz)?").fullmatch
+        nearly_fits = _near_misses_of(rest[-1]).fullmatch
         for parts, names in self._listings[base]:
             if _folders_fit(parts, rest if rest[-1] == "**" else rest[:-1]):
                 folder = base.joinpath(*parts)
                 shown = f"{os.path.relpath(folder, self._run_dir)}/".removeprefix("./")
                 yield from ((f"{folder}/{name}", shown + name) for name in filter(fits, names))
+                self._near_misses |= {f"{folder}/{name}": shown + name for name in filter(nearly_fits, names)}
 
     def _walk(self, base: Path) -> Iterator[tuple[_Parts, list[str]]]:
-        visited = set()
+        visited: set[str] = set()
+        outputs: set[str] = set()
         for folder, subfolders, names in os.walk(base, onerror=self._report, followlinks=True):
             real_folder = os.path.realpath(folder)
-            if real_folder in visited or layout.WORK in subfolders:
+            if real_folder in visited:
                 subfolders.clear()
                 continue
             visited.add(real_folder)
+            if layout.WORK in subfolders:
+                outputs |= {f"{folder}/{name}" for name in layout.outputs_in(Path(folder))}
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-            yield Path(folder).relative_to(base).parts, [name for name in names if not name.startswith(".")]
+            shown = [name for name in names if not name.startswith(".") and f"{folder}/{name}" not in outputs]
+            yield Path(folder).relative_to(base).parts, shown
 
     def _report(self, error: OSError) -> None:
         name = _printable(os.path.relpath(error.filename, self._run_dir))
         if name not in self._unreadable:
             self._unreadable.add(name)
             self.problems.add("unreadable_file", name, phrase("search.unreadable", cause=error.strerror))
+
+
+def _as_regex(name: str) -> str:
+    return fnmatch.translate(name)[:-2]  # without its anchor
+
+
+def _near_misses_of(name: str) -> re.Pattern[str]:
+    """The names that such a file gets when it is copied, saved in another form, rotated or packed."""
+    stem, _, ending = name.rpartition(".")
+    endings = "|".join([_as_regex(ending), *_OTHER_ENDINGS.get(ending, ())])
+    return re.compile(rf"(?i:{_as_regex(stem)}( \(\d+\))?\.({endings})(\.({_ADDED_ENDINGS}))*)")
 
 
 def _listed(globs: _Globs) -> Sequence[str]:

@@ -1,8 +1,8 @@
-"""Delete what is stale under out_dir. Only files of Rollscope's own naming are touched."""
+"""Delete what is stale under out_dir: working files, and outputs, which ownership.py has found to be ours."""
 
-import re
 from base64 import urlsafe_b64decode
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from rollscope._base import atomic, layout
@@ -13,13 +13,15 @@ _OF_EARLIER_RELEASES = ("settings", "prompts/alone")
 
 def recover() -> None:
     """Clear up after a kill, and after a release whose working files had other names."""
-    partial_name = f".*{atomic.PARTIAL_SUFFIX}"
-    folders = (Path(layout.WORK), Path(layout.TABLES), Path(layout.TRACE).parent)
-    _remove([*Path().glob(partial_name), *(path for each in folders for path in each.rglob(partial_name))])
+    atomic.remove_partials(Path(), below=False)
+    for folder in (Path(layout.WORK), Path(layout.TABLES), Path(layout.TRACE).parent):
+        atomic.remove_partials(folder)
     _remove(Path(layout.WORK, name) for name in _OF_EARLIER_RELEASES)
     _remove([Path(layout.SPILL), *Path(layout.LOG).parent.glob("*")])
-    _remove(sorted(Path(layout.SNAKEMAKE_LOGS).glob("*.snakemake.log"))[:-_LOGS_KEPT])
-    _remove(filter(_is_of_a_vanished_file, Path(layout.SNAKEMAKE_RECORDS).glob("*")))
+    # Another workflow may keep its logs and records in the same folders.
+    old_logs = sorted(Path(layout.SNAKEMAKE_LOGS).glob("*.snakemake.log"))[:-_LOGS_KEPT]
+    _remove(log for log in old_logs if f"{layout.WORK}/".encode() in log.read_bytes())
+    _remove(filter(_is_of_a_vanished_working_file, Path(layout.SNAKEMAKE_RECORDS).glob("*")))
     Path(layout.SPILL).mkdir()
 
 
@@ -29,26 +31,26 @@ def remove_earlier_catalogs(kept_files: Collection[str]) -> None:
     _remove(path for path in Path(layout.PART).parent.glob("*") if str(path) not in kept_files)
 
 
-def remove_run_outputs() -> None:
-    """Those that a run with no request lacks. Earlier ones would tell of sources that have gone."""
-    outputs = {*layout.RUN_OUTPUTS, layout.PROMPT_COSTS} - {layout.SUMMARY, layout.PROBLEMS}
-    _remove(map(Path, outputs))
-
-
 def remove_other_iterations(keys: Collection[str]) -> None:
     for pattern in (*layout.ITERATION_OUTPUTS, layout.ITERATION_WORK):
-        before, after = map(re.escape, pattern.split("{key}"))
-        own_name = re.compile(f"{before}({layout.KEY_PATTERN}|{layout.UNPLACED}){after}")
-        paths = Path(pattern).parent.glob("*")
-        _remove(path for path in paths if (match := own_name.fullmatch(str(path))) and match[1] not in keys)
+        remove_outputs(pattern.format(key=key) for key in layout.keys_on_disk(pattern) if key not in keys)
 
 
-def _is_of_a_vanished_file(record: Path) -> bool:
+def remove_outputs(names: Iterable[str]) -> None:
+    """And each folder that this leaves empty."""
+    for path in filter(Path.exists, map(Path, names)):
+        atomic.remove(path)
+        with suppress(OSError):
+            path.parent.rmdir()
+
+
+def _is_of_a_vanished_working_file(record: Path) -> bool:
     """Snakemake keeps a record of every output that there ever was, named after its path."""
     try:
-        return not Path(urlsafe_b64decode(record.name).decode()).exists()
+        path = Path(urlsafe_b64decode(record.name).decode())
     except ValueError:
         return False
+    return path.is_relative_to(layout.WORK) and not path.exists()
 
 
 def _remove(paths: Iterable[Path]) -> None:

@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from rollscope._base import layout, sql
 from rollscope._base.chunks import chunks
-from rollscope._emit.iteration import emit_iterations
 from rollscope._join.join import join
 from rollscope._measure.iteration import measure
 from rollscope._workflow.jobs import check_not_stopping
-
-__all__ = ["emit_iterations", "emitted_files", "join_iterations", "joined_files"]
 
 _RECORDS_AT_ONCE = 160_000  # about 300 MB
 
@@ -34,11 +32,10 @@ def join_iterations(
 
 
 def joined_files(key: str) -> list[str]:
-    return [each.format(key=key) for each in (_JOINED if key == layout.UNPLACED else _JOINED + _MEASURED)]
+    return [each.format(key=key) for each in (_JOINED if layout.is_unplaced(key) else _JOINED + _MEASURED)]
 
 
 def emitted_files(key: str) -> list[str]:
-    return [
-        layout.CSV_PART.format(key=key),
-        *([] if key == layout.UNPLACED else [layout.TRACE.format(key=key)]),
-    ]
+    """Once they are written: only a large iteration has an excerpt, and unplaced requests have no trace."""
+    paths = (each.format(key=key) for each in (layout.CSV_PART, layout.TRACE, layout.TRACE_EXCERPT))
+    return [path for path in paths if Path(path).exists()]

@@ -19,6 +19,10 @@ from rollscope._workflow.digests import code_digests
 from rollscope._workflow.discovery import Finder, SourceFile
 
 
+class NothingToReadError(RollscopeError):
+    """No glob matches any file."""
+
+
 @dataclass(frozen=True)
 class Run:
     settings: Settings
@@ -60,18 +64,19 @@ class Run:
 
 
 def find_files(settings: Settings) -> tuple[dict[str, list[SourceFile]], list[SourceFile], list[Problem]]:
-    """Sources, prompt files and the faults met. There must be some file, and none among the outputs."""
+    """Sources, prompt files and the faults met. There must be some file, and none in a new out_dir."""
     finder = Finder(settings)
     sources, prompts = finder.sources(), finder.prompts()
     files = [file for files in sources.values() for file in files]
     if not files and not prompts:
         globs = [settings[name] or [] for name in settings if name.endswith("_glob")]
         names = [Path(each).name for some in globs for each in ([some] if isinstance(some, str) else some)]
-        raise RollscopeError(
+        raise NothingToReadError(
             f"found nothing to read in {settings['run_dir']}. "
             f"A run has {', '.join(names)}.{finder.first_fault()}"
         )
-    if inside := [file for file in files if file.path.startswith(settings["out_dir"] + os.sep)]:
+    inside = [file for file in files if file.path.startswith(settings["out_dir"] + os.sep)]
+    if inside and not Path(settings["out_dir"], layout.WORK).is_dir():
         raise RollscopeError(
             f"out_dir {settings['out_dir']} holds the source {inside[0].name}. "
             "Give the outputs a folder of their own."

@@ -16,6 +16,7 @@ from rollscope._catalog.catalog import Catalog, make_catalog
 from rollscope._convert.convert import convert
 from rollscope._convert.inserted_lines import convert_growing
 from rollscope._diagnose.shards import gather
+from rollscope._emit.iteration import emit_iterations
 from rollscope._formats import formats
 from rollscope._formats.reading.contract import Context, Piece
 from rollscope._workflow import housekeeping, iteration_jobs
@@ -54,10 +55,11 @@ def write_catalog(
     housekeeping.remove_earlier_catalogs(kept_files={file for each in done for file in each.files})
     conversions = [msgspec.convert(each.result, Conversion) for each in done]
     catalog = make_catalog(conversions, plan.run.file_counts, plan.run.problems, placement, resources)
-    if not catalog.iterations:
-        _check_may_be_empty(plan, catalog, conversions)
-        housekeeping.remove_run_outputs()
     housekeeping.remove_other_iterations(catalog.iterations)
+    if not catalog.iterations:
+        # Earlier ones would tell of sources that have gone.
+        housekeeping.remove_outputs([*layout.RUN_OUTPUTS, layout.PROMPT_COSTS])
+        _check_may_be_empty(plan, catalog, conversions)
     atomic.write_json(path, catalog)
 
 
@@ -95,7 +97,7 @@ def emit_shard(plan: Plan, wildcards: Any, receipt: str, resources: Resources) -
     shard = plan.shard("emit", wildcards)
 
     def work(keys: list[str], _: Receipt) -> Receipt:
-        iteration_jobs.emit_iterations(keys, resources)
+        emit_iterations(keys, resources)
         return {key: Done(shard.digests[key], iteration_jobs.emitted_files(key)) for key in keys}
 
     return shard.redo(receipt, work)

@@ -1,5 +1,6 @@
 """A run's beginning. Reading the Snakefile only reads; `begin` is called once there are jobs to run."""
 
+import atexit
 import gc
 import json
 import os
@@ -16,10 +17,10 @@ from rollscope._base import layout
 from rollscope._base.errors import RollscopeError
 from rollscope._base.settings import Settings, resolve
 from rollscope._emit import whole_csv
-from rollscope._workflow import cluster, console, housekeeping, jobs, locks, stand_in
+from rollscope._workflow import cluster, console, housekeeping, jobs, locks, ownership, stand_in
 from rollscope._workflow.invocation import Invocation
 from rollscope._workflow.plan import Plan
-from rollscope._workflow.run import Run
+from rollscope._workflow.run import NothingToReadError, Run
 
 # Absolute paths reach the Snakefile here, from `rollscope run` and in cluster jobs: on a command
 # line they would be read as YAML, pass through a shell, and be resolved a second time.
@@ -42,7 +43,7 @@ class Start:
                 locks.hold_as_job(directories["out_dir"])
                 run = Run.load(directories["out_dir"])
             else:
-                run = Run.find(resolve({**config, **directories}))
+                run = self._find_run(resolve({**config, **directories}))
             self.workdir = self._choose_workdir(Path(run.out_dir))
             os.chdir(self.workdir)
         self._planned_on = _progress()
@@ -60,20 +61,41 @@ class Start:
             hand_over_directories(run.settings)
             housekeeping.recover()
             run.save()
+            ownership.begin_writing()
         # SIGTERM stops as Ctrl-C does. Snakemake's own handler may wait for a lock that it has interrupted.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, _stop)
         gc.freeze()  # or every collection that parsing sets off walks all of Snakemake
+        atexit.register(gc.unfreeze)  # or DuckDB cleans up after Python has ended, which aborts 3.14
         gc.enable()
         sys.setswitchinterval(0.0005)  # a job that leaves native code waits this long for its turn
 
     def end(self) -> None:
         whole_csv.seal()
+        ownership.end_writing()
         console.print_closing_lines(self.plan.run)
         # The process would otherwise wait up to a second for scheduling rounds that have nothing left to do.
         for thread in threading.enumerate():
             if isinstance(thread, threading.Timer):
                 thread.cancel()
+
+    def fail(self) -> None:
+        if not jobs.stopping.is_set():  # a cancelled cluster job may yet write
+            ownership.end_writing()
+
+    def _find_run(self, settings: Settings) -> Run:
+        """Outputs whose sources have all gone are kept, since they can't be made again, and are marked."""
+        out_dir, may_write = Path(settings["out_dir"]), not self.invocation.only_looks
+        try:
+            run = Run.find(settings)
+        except NothingToReadError:
+            if may_write and (out_dir / layout.SNAPSHOT).exists():
+                (out_dir / layout.OUTDATED).touch()
+            raise
+        ownership.refuse_strangers(out_dir)
+        if may_write and (out_dir / layout.OUTDATED).exists():
+            (out_dir / layout.OUTDATED).unlink()
+        return run
 
     def _choose_workdir(self, out_dir: Path) -> Path:
         report = self.invocation.report

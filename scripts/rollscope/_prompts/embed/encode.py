@@ -10,7 +10,7 @@ from typing import Any
 from rollscope._base import atomic, layout
 from rollscope._base.errors import RollscopeError
 from rollscope._prompts.embed import extra, recipe
-from rollscope._prompts.embed.index import text_chunks, write_index
+from rollscope._prompts.embed.index import refuse_a_stranger, text_chunks, write_index
 from rollscope._prompts.embed.shards import Shards
 from rollscope._prompts.text import Cleaner, hash_of
 from rollscope._workflow.jobs import check_not_stopping
@@ -20,8 +20,8 @@ _SECONDS_BETWEEN_LOGGED_UPDATES = 10
 
 def write_text_table(settings: Mapping[str, Any], threads: int) -> None:
     extra.require()
-    for partial in Path(layout.TEXT_TABLE).rglob(f".*{atomic.PARTIAL_SUFFIX}"):
-        atomic.remove(partial)
+    refuse_a_stranger()
+    atomic.remove_partials(Path(layout.TEXT_TABLE))
     plan = recipe.from_settings(settings)
     shards = Shards(plan.folder)
     names = [hash_of(text) for texts in text_chunks() for text in texts]

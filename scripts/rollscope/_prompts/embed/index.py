@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rollscope._base import atomic, layout
+from rollscope._base.errors import RollscopeError
 from rollscope._prompts.embed.recipe import Recipe
 from rollscope._prompts.embed.shards import Entry
 from rollscope._prompts.text import hash_of
@@ -29,6 +31,14 @@ def text_chunks(path: str | Path = layout.PROMPTS) -> Iterator[list[str]]:
     with pq.ParquetFile(path, pre_buffer=False) as file:
         for batch in file.iter_batches(_TEXTS_AT_ONCE, columns=["text"]):
             yield batch["text"].to_pylist()
+
+
+def refuse_a_stranger() -> None:
+    index = Path(layout.TEXT_TABLE, layout.TEXT_INDEX)
+    with suppress(pa.ArrowInvalid):
+        if not index.exists() or b"recipe" in (pq.read_schema(index).metadata or {}):
+            return
+    raise RollscopeError(f"{index.absolute()} was not written by Rollscope, which would replace it. Move it.")
 
 
 def write_index(recipe: Recipe, entries: Mapping[str, Entry], patterns: list[str]) -> None:
