@@ -5,17 +5,14 @@ from collections import Counter
 from itertools import pairwise
 
 import pytest
-import yaml
 
-from rollscope._base import pipeline_files
 from rollscope._base.problems import ProblemLog
 from rollscope._formats import formats
 from rollscope._formats.reading.contract import Context
 from rollscope._formats.reading.records import SCHEMA
-from rollscope._simulate import SOURCES, Layout, Scenario, write_run
 from support import reader_driver
+from support.format_samples import write_samples
 
-SETTINGS = yaml.safe_load(pipeline_files.DEFAULT_SETTINGS.read_text())
 HEAD_BYTES = 4096
 
 
@@ -25,18 +22,7 @@ def formats_that(condition=lambda each: True):
 
 @pytest.fixture(scope="module")
 def samples(tmp_path_factory):
-    """The largest simulated file that each format's default globs match."""
-    run_dir = tmp_path_factory.mktemp("run")
-    write_run(run_dir, Scenario(iterations=2, trajectories=4, engines=1), Layout(sources=SOURCES))
-    found = {}
-    for name, each in formats().items():
-        globs = SETTINGS[each.glob_setting]
-        paths = [
-            path for glob in ([globs] if isinstance(globs, str) else globs) for path in run_dir.glob(glob)
-        ]
-        assert paths, f"the simulator writes no {each.noun}"
-        found[name] = max(paths, key=lambda path: path.stat().st_size)
-    return found
+    return write_samples(tmp_path_factory.mktemp("run"))
 
 
 @pytest.fixture
@@ -88,6 +74,17 @@ def test_gzip_a_bom_and_crlf_change_no_value(read, sample):
     assert read(gzip.compress(content), ".gz") == whole
     saved = read(b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n"))
     assert (without_places(saved.rows), saved.problems) == (without_places(whole.rows), [])
+
+
+@formats_that()
+def test_utf_16_changes_no_value(read, sample):
+    whole, saved = read(sample.read_bytes()), read(sample.read_text(errors="replace").encode("utf-16"))
+    assert (without_places(saved.rows), saved.problems) == (without_places(whole.rows), [])
+
+
+@formats_that(lambda each: each.growth)
+def test_a_carriage_return_ends_a_line(read, sample):
+    assert read(sample.read_bytes().replace(b"\n", b"\r")) == read(sample.read_bytes())
 
 
 @formats_that()

@@ -187,7 +187,6 @@ def test_start_timestamp_fixes_the_zone_of_the_dates(read):
             for cell in [
                 "inf",
                 "-1",
-                "1798193614578",
                 "#VALUE!",
                 "2025-02-30 12:00:00",
                 "1960-01-01 12:00:00",

@@ -104,7 +104,7 @@ def test_an_unfinished_last_line_is_read_once_whole(read):
     assert "once it is whole" in result.messages
 
 
-@pytest.mark.parametrize("content", ["a,b\n1,2\n", '{"app_id": "a"', numbered(3).encode("utf-16")])
+@pytest.mark.parametrize("content", ["a,b\n1,2\n", '{"app_id": "a"', numbered(3).encode("utf-32")])
 @pytest.mark.parametrize("as_range", [False, True])
 def test_a_file_with_no_usable_line_is_unreadable(read, content, as_range):
     with pytest.raises(UnreadableError, match="No line can be used"):

@@ -1,6 +1,5 @@
 """*traces.json: stock vLLM's OpenTelemetry spans, as the collector's file exporter writes them."""
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -13,7 +12,7 @@ from rollscope._formats.reading import json_document, json_lines
 from rollscope._formats.reading.contract import Context, Format, Piece
 from rollscope._formats.reading.records import table_of
 from rollscope._formats.reading.salvage import MalformedError, Salvage
-from rollscope._formats.reading.values import Length, Seconds, Text, Tick
+from rollscope._formats.reading.values import Length, Name, Seconds, Text, Tick
 
 _Row = dict[str, object]
 
@@ -75,9 +74,7 @@ def read(piece: Piece, context: Context) -> Iterator[pa.Table]:
 
 
 def _exports(piece: Piece, context: Context) -> Iterable[_Export]:
-    with pa.input_stream(piece.path) as stream:
-        head = stream.read(100).removeprefix(codecs.BOM_UTF8)
-    if not _INDENTED_DOCUMENT.match(head):
+    if not _INDENTED_DOCUMENT.match(json_lines.head(piece)):
         return json_lines.read(piece, context.problems, _Export)
     # One document can't be read in pieces: the last piece stands for all of it.
     return [json_document.read(piece, context.problems, _Export)] if json_lines.reaches_end(piece) else []
@@ -86,12 +83,19 @@ def _exports(piece: Piece, context: Context) -> Iterable[_Export]:
 def _requests(export: _Export, salvage: Salvage) -> Iterator[_Row]:
     for resource in export.resource_spans or []:
         pairs = resource.resource.get("attributes") if isinstance(resource.resource, dict) else None
-        service = salvage.value("service.name", Text, _unwrapped(_by_key(pairs).get("service.name")))
+        engine = _engine(_by_key(pairs), salvage)
         for span in (span for scope in resource.scope_spans for span in scope.spans):
-            if span.name == "llm_request" and (
-                request := _request(span, service or _UNNAMED_SERVICE, salvage)
-            ):
-                yield request
+            if span.name == "llm_request" and (request := _request(span, salvage)):
+                yield request | engine
+
+
+def _engine(attributes: dict[str, Any], salvage: Salvage) -> _Row:
+    service, instance, host, process = (
+        salvage.value(key, Name, _unwrapped(attributes.get(key)))
+        for key in ("service.name", "service.instance.id", "host.name", "vllm.process_id")
+    )
+    instance = instance or ":".join(str(part) for part in (host, process) if part)
+    return {"engine_name": str(service or _UNNAMED_SERVICE), "engine_instance": str(instance) or None}
 
 
 def _by_key(pairs: object) -> dict[str, Any]:
@@ -113,21 +117,25 @@ def _integer(value: object) -> object:
     return int(value) if isinstance(value, str) and _INT64.fullmatch(value) else value
 
 
-def _request(span: _Span, engine: str, salvage: Salvage) -> _Row | None:
+def _request(span: _Span, salvage: Salvage) -> _Row | None:
     attributes = _by_key(span.attributes)
     request_id = salvage.value("gen_ai.request.id", Text, _unwrapped(attributes.get("gen_ai.request.id")))
     if not request_id:
         salvage.skip("spans", phrase("reading.fault.no_span_id"), span.span_id)
         return None
     fields = {name: _unwrapped(attributes.get(key)) for key, name in _MEASURE_OF_ATTRIBUTE.items()}
+    if fields["completion_tokens"] == 0:
+        # Aborted before its first token: vLLM worked its latencies out from ticks that were never set.
+        fields = {"prompt_tokens": fields["prompt_tokens"]}
     try:
         measures = msgspec.convert(fields, _Measures)
     except (msgspec.ValidationError, UnicodeError):
         measures = salvage.whole(_Measures, fields)
-    add = _start(span, salvage)
+    add, samples = _start(span, salvage), _unwrapped(attributes.get("gen_ai.request.n"))
     return {
         "raw_id": request_id,
-        "engine_name": engine,
+        "record_id": span.span_id if isinstance(span.span_id, str) and span.span_id.isascii() else None,
+        "is_sample": (isinstance(samples, int) and samples > 1) or None,
         "add_tick": add,
         "schedule_tick": _schedule(add, measures),
         "prefill_done_tick": _after(add, measures.time_to_first_token),
@@ -168,4 +176,6 @@ FORMAT = Format(
     side="engine",
     precedence=10,
     growth="appended",
+    has_record_per_sequence=True,
+    shows_preemption=False,
 )

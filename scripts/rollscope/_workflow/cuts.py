@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64
 
+from rollscope._formats.reading.encoding import is_utf_16
 from rollscope._workflow.discovery import SourceFile
 
 PIECE_BYTES = 32 << 20
@@ -26,7 +27,8 @@ def cut_long_files(files: Iterable[SourceFile], known: Mapping[str, Cuts]) -> di
             cuts[file.path] = known[file.path]
         elif file.size > PIECE_BYTES and not file.path.endswith(".gz"):
             try:
-                cuts[file.path] = Cuts(file.version, list(_cut(file)))
+                if not is_utf_16(file.path):
+                    cuts[file.path] = Cuts(file.version, list(_cut(file)))
             except OSError:
                 continue  # its reader will meet the same fault, and list it
     return cuts

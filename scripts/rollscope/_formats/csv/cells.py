@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from rollscope._base.words import phrase
 from rollscope._formats.reading.contract import Context
-from rollscope._formats.reading.values import TICK_LIMIT, Floats
+from rollscope._formats.reading.values import TICK_LIMIT, Floats, finer_unit
 
 _BLANKS = frozenset({"na", "n/a", "#n/a", "none", "null", "-"})
 _TRUE, _FALSE = ("true", "1", "1.0", "yes"), ("false", "0", "0.0", "no")
@@ -35,7 +35,9 @@ _FIRST_SERIAL_DAY, _LAST_SERIAL_DAY = 40_000, 60_000
 
 
 class _BadCellError(Exception):
-    """Its argument is a key of `reading.csv` in the locale files."""
+    def __init__(self, key: str, **fields: object) -> None:
+        """`key` is one of `reading.csv` in the locale files."""
+        self.key, self.fields = key, fields
 
 
 class Cells:
@@ -109,7 +111,8 @@ class Cells:
                 try:
                     read(row, cell)
                 except _BadCellError as error:
-                    self.note(name, str(error), cell)
+                    message = phrase(f"reading.csv.{error.key}", name=name, **error.fields)
+                    self._context.problems.add("bad_value", self._file, message, cell)
 
     def _numeral(self, cell: str, otherwise: str) -> re.Match[str]:
         if _EITHER_MARK.fullmatch(cell):
@@ -136,6 +139,8 @@ class Cells:
             is_short = numeral["exponent"] and len(numeral["digits"]) <= _DIGITS_TO_THE_MILLISECOND
             if (is_short and 0 < seconds < TICK_LIMIT) or _FIRST_SERIAL_DAY <= seconds < _LAST_SERIAL_DAY:
                 raise _BadCellError("rounded")
+        if unit := finer_unit(seconds):
+            raise _BadCellError("finer_unit", unit=unit)
         if not 0 <= seconds < TICK_LIMIT:
             raise _BadCellError("not_a_time")
         return seconds, not date or date["zone"] is not None

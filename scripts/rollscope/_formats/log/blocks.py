@@ -10,6 +10,7 @@ from pathlib import Path
 from rollscope._base.problems import ProblemLog
 from rollscope._base.words import phrase
 from rollscope._formats.log.text import PADDING, Text
+from rollscope._formats.reading import encoding
 from rollscope._formats.reading.contract import Piece
 from rollscope._formats.reading.faults import READ_ERRORS
 
@@ -100,6 +101,8 @@ class _Source:
 
 
 def _open(piece: Piece) -> io.BufferedIOBase:
+    if piece.stop is None and encoding.is_utf_16(piece.path):
+        return encoding.open_as_utf_8(piece.path)
     if piece.path.lower().endswith(".gz"):
         return gzip.open(piece.path)
     file = Path(piece.path).open("rb")  # noqa: SIM115  (the caller closes it)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from rollscope._base.words import phrase
 from rollscope._formats.log import blocks, markers, trajectories
 from rollscope._formats.log.clock import Clock
 from rollscope._formats.log.layout import Layout
@@ -15,10 +16,16 @@ from rollscope._formats.reading.contract import Context, Piece
 def read(piece: Piece, context: Context) -> Iterator[pa.Table]:
     """A table's rows are grouped by kind; `position` gives their order in the file."""
     clock = Clock(piece, context.timezone)
+    has_records = has_signs_of_records = False
     for block in blocks.forwards(piece, context.problems):
-        tables = _parse(Faults(Layout(block), piece.name, context.problems), clock)
-        if tables:
+        if tables := _parse(Faults(Layout(block), piece.name, context.problems), clock):
+            has_records = True
             yield pa.concat_tables(tables, promote_options="default")
+        elif not has_records:
+            has_signs_of_records |= trajectories.seems_altered(block.text)
+    # Most logs in a run directory are about other things, and are no problem.
+    if has_signs_of_records and not has_records and not context.problems.has(piece.name):
+        context.problems.add("skipped_file", piece.name, phrase("reading.log.no_records"))
 
 
 def _parse(faults: Faults, clock: Clock) -> list[pa.Table]:

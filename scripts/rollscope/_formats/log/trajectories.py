@@ -74,6 +74,11 @@ def may_have_router_lines(text: Text) -> bool:
     return bool(len(text.find(b"request_id:", rare=b"q:")))
 
 
+def seems_altered(text: Text) -> bool:
+    """Whether it tells of steps without the words of their messages, as when its spaces were replaced."""
+    return len(text.find(b"step_idx:", rare=b"_x")) > 0 and not len(text.find(_LEAD, rare=b"j "))
+
+
 def _is_cumulative(messages: Messages) -> Mask:
     """`end_time:<t> + <delta>` comes with the env_time of the trajectory so far."""
     rows = np.flatnonzero(messages.has(b"env_time"))

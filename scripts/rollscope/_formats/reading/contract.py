@@ -73,4 +73,8 @@ class Format:
     # How much the number in the files' names rises with each iteration, if they have one.
     files_numbered_per_iteration: int | None = None
     has_dates: bool = False  # so its records depend on log_timezone
+    # An engine's record is all of one generated sequence. Otherwise those that share an id and a start are
+    # parts of one.
+    has_record_per_sequence: bool = False
+    shows_preemption: bool = True  # its schedule_tick is the last one, and so moves when a request is resumed
     is_router_table: bool = False  # its times and status are published as they stand, and never derived

@@ -46,6 +46,9 @@ SCHEMA = pa.schema(
         ("step", _INTEGER),
         ("address", _TEXT),  # the engine, as the agent names it. Empty: the call bypassed the router
         ("engine_name", _TEXT),  # the engine, as its own file names it: pid:<pid>, or service.name
+        ("engine_instance", _TEXT),  # tells apart engines that have one name
+        ("record_id", _TEXT),  # tells apart records that are otherwise alike
+        ("is_sample", pa.bool_()),  # the request asked for several sequences
         ("role", _TEXT),  # of a router line under disaggregation: p or d
         # Placement
         ("iteration", _INTEGER),  # only where the record or its file states it

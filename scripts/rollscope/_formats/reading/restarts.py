@@ -15,6 +15,7 @@ from rollscope._formats.reading.values import Floats
 
 # The processes of one rollout may write their steps in turn. A restart takes longer than this.
 RESTART_GAP_S = 120
+_A_YEAR_S = 365 * 86400
 
 
 class Passages:
@@ -22,6 +23,10 @@ class Passages:
         """`tables` are all the steps of a piece."""
         lines = np.concatenate([np.empty((4, 0)), *map(_extents, tables)], axis=1)
         lines = lines[:, ~np.isnan(lines).any(axis=0)]
+        if lines.size:  # a line from another clock shows no restart
+            lines = lines[
+                :, (np.abs(lines[1:3] - np.quantile(lines[1], 0.75, method="higher")) < _A_YEAR_S).all(axis=0)
+            ]
         self._restarts = _restarts(*lines[:, np.argsort(lines[1])])
         self._latest: dict[int, int] = {}
 

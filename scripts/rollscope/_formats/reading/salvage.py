@@ -19,7 +19,7 @@ import msgspec
 
 from rollscope._base.problems import ProblemLog
 from rollscope._base.words import Phrase, phrase
-from rollscope._formats.reading.values import DESCRIPTIONS
+from rollscope._formats.reading.values import DESCRIPTIONS, Tick, finer_unit
 
 _NUMERAL = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*")
 _SHORT = reprlib.Repr()  # of examples, which can then be written as UTF-8 whatever the value
@@ -73,7 +73,9 @@ class Salvage:
         with suppress(MalformedError):
             return None if value is None else self.whole(declared, value, name)
         wanted = _type(declared)
-        if not (wanted.holds_structs and wanted.plain in (list, dict)):
+        if declared == Tick and isinstance(value, int | float) and (unit := finer_unit(value)):
+            self._list("bad_value", "reading.value.finer_unit", value, name=name, unit=unit)
+        elif not (wanted.holds_structs and wanted.plain in (list, dict)):
             self._list("bad_value", "reading.value.bad", value, name=name, expected=wanted.expected)
         elif value:
             is_keyed = isinstance(value, dict) and all(isinstance(entry, dict) for entry in value.values())

@@ -6,6 +6,8 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
+from rollscope._base.words import Phrase, phrase
+
 Floats = NDArray[np.float64]  # a column in which NaN is unknown
 
 TICK_LIMIT = 1e11  # a time in milliseconds is above it
@@ -35,3 +37,10 @@ DESCRIPTIONS: dict[object, str] = {
     Reward: "reward",
     TimingSource: "timing_source",
 }
+
+
+def finer_unit(tick: float) -> Phrase | None:
+    """The unit in which a number that is too large for a tick would be a time of this century."""
+    units = {"milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
+    fitting = (unit for unit, per_second in units.items() if 9e8 * per_second < tick < 5e9 * per_second)
+    return next((phrase(f"reading.unit.{unit}") for unit in fitting), None)
