@@ -29,9 +29,7 @@ def run_jobs(run_dir, *, traces=False, diagnosis=False, **overrides):
             stages.emit_shard(plan, _wildcards(receipt), receipt, resources)
         if diagnosis:
             outputs = (layout.VERDICTS, layout.ITERATIONS)
-            write_diagnosis(
-                plan.shard_summaries(), plan.catalog.marked_times, run.settings, *outputs, resources
-            )
+            write_diagnosis(plan.shard_summaries(), plan.catalog.marks, run.settings, *outputs, resources)
     return Result(0, "", Path(run.out_dir))
 
 

@@ -18,6 +18,21 @@ CREATE MACRO is_request(kind) AS kind != 'never_sent' AND kind != 'canceled' AND
 -- An id that equals none of another iteration. `key_no` numbers the iterations that share a statement.
 CREATE MACRO within_iteration(key_no, id) AS key_no || ' ' || id;
 
+-- A tick further than this from the rest of its run is from another clock.
+CREATE MACRO a_year() AS 365 * 86400;
+
+CREATE MACRO if_near(tick, usual_tick, reach_s) AS CASE WHEN abs(tick - usual_tick) <= reach_s THEN tick END;
+
+-- Whether a request was answered, and so has a length, known or not.
+CREATE MACRO was_answered(output_len, error, reply_tick) AS output_len IS NOT NULL OR error IS NULL AND reply_tick IS NOT NULL;
+
+-- A total may stand for all if it lacks at most one in twenty. `missing` then says that it does.
+CREATE MACRO is_nearly_all(part, whole) AS part >= 0.95 * whole;
+
+-- From published columns. Under disaggregation the published offset is that of the engine that finished.
+CREATE MACRO prefill_offset(clock_offset_s, add_tick, finish_tick, e2e_ms) AS
+    clock_offset_s + coalesce(add_tick - (finish_tick - e2e_ms / 1000), 0);
+
 -- An unknown instant stays unknown, and an unknown limit does not bind.
 CREATE MACRO not_before(instant, earliest) AS CASE WHEN instant < earliest THEN earliest ELSE instant END;
 
@@ -47,3 +62,8 @@ CREATE MACRO pooled_z(difference, weight, noise) AS
 -- How far one engine's count is above its fair share, in standard errors of a random deal.
 -- The square roots even out the long upper tail of small counts.
 CREATE MACRO excess_z(chosen, fair, engines) AS ratio(2 * (sqrt(chosen) - sqrt(fair)), sqrt(1 - 1 / engines));
+
+-- When the last chain would end without a delay, and without the time that no record shows either.
+CREATE MACRO last_end(end_us, delay_us, unseen_us) AS {
+    end_us: max(end_us - coalesce(delay_us, 0)), seen_end_us: max(end_us - coalesce(delay_us, 0) - coalesce(unseen_us, 0))
+};

@@ -6,6 +6,8 @@ import msgspec
 
 from rollscope._base.problems import Problem
 
+PAUSE_S = 10  # so long with nothing under way may part two rollouts. No group of records spans such a pause
+
 
 class Conversion(msgspec.Struct):
     """One batch of raw files, converted."""

@@ -12,9 +12,9 @@ from rollscope._catalog.placement import Placement, place
 
 
 class Catalog(msgspec.Struct):
-    # By key, in order, with UNPLACED last if there is any: the rows of catalog/digests.sql.
+    # By key, in order, with any unplaced last: the rows of catalog/digests.sql, and `is_numbered`.
     iterations: dict[str, dict[str, Any]]
-    marked_times: dict[str, dict[str, float]]  # by key: rollout_s and train_step_s, where a log has them
+    marks: dict[str, dict[str, Any]]  # by key: what markers and pauses say of an iteration
     file_counts: dict[str, int]  # by source
     record_count: int
     marker_count: int
@@ -30,7 +30,7 @@ class Catalog(msgspec.Struct):
 
     @property
     def iteration_keys(self) -> list[str]:
-        return [key for key in self.iterations if key != layout.UNPLACED]
+        return [key for key in self.iterations if not layout.is_unplaced(key)]
 
     def paths(self, pattern: str) -> list[str]:
         return [pattern.format(key=key) for key in self.iterations]
@@ -56,7 +56,7 @@ def make_catalog(
         iterations={
             key: placement.iterations[key] for key in sorted(placement.iterations, key=layout.order_of)
         },
-        marked_times=_marked_times(placement),
+        marks=_marks(placement),
         file_counts=file_counts,
         record_count=sum(each.record_count for each in conversions),
         marker_count=sum(len(each.markers) for each in conversions),
@@ -64,10 +64,13 @@ def make_catalog(
     )
 
 
-def _marked_times(placement: Placement) -> dict[str, dict[str, float]]:
-    times: dict[str, dict[str, float]] = {}
+def _marks(placement: Placement) -> dict[str, dict[str, Any]]:
+    marks = {
+        key: {"is_numbered": row["is_numbered"], "between_rollouts_s": placement.between_rollouts_s}
+        for key, row in placement.iterations.items()
+    }
     for key, segment in placement.segments:
         for name, seconds in (("rollout_s", segment.rollout_s), ("train_step_s", segment.train_step_s)):
             if seconds is not None:
-                times.setdefault(key, {}).setdefault(name, seconds)
-    return times
+                marks.setdefault(key, {}).setdefault(name, seconds)
+    return marks

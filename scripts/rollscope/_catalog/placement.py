@@ -4,19 +4,23 @@ This works on the convert job's groups of records, of which there is about one f
 Single records are read only where a group can't be placed whole, or a time zone must be found.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 import pyarrow as pa
 
 from rollscope._base import layout
-from rollscope._base.conversion import Conversion
+from rollscope._base.conversion import PAUSE_S, Conversion
 from rollscope._base.sql import Database, Row
 from rollscope._catalog.attempts import Passage, iteration_keys
 from rollscope._catalog.segments import Segment, log_segments
 from rollscope._formats import formats
 
+WINDOW_RECORDS = 100_000  # of those that no iteration number parts, about so many are analysed together
+
 _TEXT, _INTEGER = pa.string(), pa.int64()
+_KEYS = pa.schema({"iteration_no": _INTEGER, "key": _TEXT})
 _FILES = pa.schema(
     {"source": _TEXT, "file": _TEXT, "side": _TEXT, "precedence": _INTEGER, "iteration_from": _TEXT}
 )
@@ -28,6 +32,7 @@ _ZONE_SHIFTS = pa.schema({"file": _TEXT, "shift_s": pa.float64(), "is_confirmed"
 class Placement:
     iterations: dict[str, Row]  # by key: the rows of catalog/digests.sql
     segments: list[tuple[str, Segment]]  # each with the key of its iteration
+    between_rollouts_s: float | None = None  # where one iteration holds several
 
 
 def place(db: Database, conversions: Sequence[Conversion], output: str) -> Placement:
@@ -35,33 +40,56 @@ def place(db: Database, conversions: Sequence[Conversion], output: str) -> Place
     segments = log_segments(marker for each in conversions for marker in each.markers)
     _describe_files(db, conversions, segments)
     db.attach("record_groups", [path for each in conversions for path in each.groups])
+    db.create("catalog/run_clock")
     db.view("catalog/stated_groups")
     db.create("catalog/passages")
     db.create("catalog/trajectory_owners")
     passages = [Passage(**row) for row in db.rows("catalog/passage_owners")]
     key_of_passage = iteration_keys(passages)
-
-    keys = sorted(set(key_of_passage.values())) or [layout.key_of(0, 1)]
-    if key_of_passage:
+    keys, between_rollouts_s = sorted(set(key_of_passage.values())), None
+    if keys:
         numbers = {key: number for number, key in enumerate(keys)}
         iterations = {
             "passage_no": [*key_of_passage],
             "iteration_no": [*map(numbers.get, key_of_passage.values())],
         }
         db.store("passage_iterations", pa.table(iterations))
-        _place_in_iterations(db)
+        db.create("catalog/groups_placed_by_file")
+        _place_the_rest(db)
     else:
-        db.create("catalog/unnumbered/placed")
-    db.export("catalog/placement", output, keys=keys, unplaced=layout.UNPLACED, part_path=layout.PART)
+        between_rollouts_s = _place_in_windows(db, sum(each.record_count for each in conversions))
+
+    def key_of(number: int) -> str:
+        return layout.unplaced_key(-number) if number < 0 else keys[number] if keys else str(number)
 
     digests = {row.pop("iteration_no"): row for row in db.rows("catalog/digests")}
+    db.store("keys", pa.table([[*digests], [*map(key_of, digests)]], schema=_KEYS))
+    db.export("catalog/placement", output, part_path=layout.PART)
     starts = {(each.file, each.start): key_of_passage.get(each.passage_no) for each in passages}
     return Placement(
         iterations={
-            layout.UNPLACED if number is None else keys[number]: row for number, row in digests.items()
+            key_of(number): row | {"is_numbered": bool(keys) and number >= 0}
+            for number, row in digests.items()
         },
         segments=[(key, each) for each in segments if (key := starts.get((each.file, each.start)))],
+        between_rollouts_s=between_rollouts_s,
     )
+
+
+def _place_in_windows(db: Database, record_count: int) -> float | None:
+    """A small run without numbers is one iteration. Returns the time between the rollouts within that one."""
+    db.create("catalog/unnumbered/leading_groups")
+    db.create("catalog/unnumbered/rollout_starts", pause_s=PAUSE_S)
+    pauses_s = [row["pause_s"] for row in db.table("rollout_starts")]
+    if record_count <= WINDOW_RECORDS or not pauses_s:
+        db.create("catalog/unnumbered/placed")
+        return math.fsum(pauses_s) or None
+    db.create("catalog/unnumbered/windows", records=WINDOW_RECORDS)
+    db.view("catalog/stated_groups", called="unwindowed_groups")
+    db.view("catalog/unnumbered/windowed_groups", called="stated_groups")
+    db.create("catalog/unnumbered/groups_placed_by_file")
+    _place_the_rest(db)
+    return None
 
 
 def _describe_files(db: Database, conversions: Sequence[Conversion], segments: Sequence[Segment]) -> None:
@@ -78,8 +106,8 @@ def _describe_files(db: Database, conversions: Sequence[Conversion], segments: S
         db.store("zone_shifts", _ZONE_SHIFTS.empty_table())
 
 
-def _place_in_iterations(db: Database) -> None:
-    db.create("catalog/groups_placed_by_file")
+def _place_the_rest(db: Database) -> None:
+    """By the groups that their files place."""
     db.create("catalog/name_uses")
     _match_uses(db, "catalog/named_groups")
     db.create("catalog/groups_placed_by_name")
@@ -90,7 +118,7 @@ def _place_in_iterations(db: Database) -> None:
         _match_uses(db, "catalog/doubted_records")
         db.create("catalog/records_placed_by_name")
         db.view("catalog/records_placed_by_time")
-        db.execute("catalog/place_doubted")
+        db.execute("catalog/place_doubted", records=WINDOW_RECORDS)
 
 
 def _match_uses(db: Database, to_place: str) -> None:

@@ -5,10 +5,12 @@ import secrets
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from rollscope._base import layout, parquet, sql
-from rollscope._base.conversion import Conversion
+from rollscope._base.conversion import PAUSE_S, Conversion
 from rollscope._formats.reading import records
+from rollscope._formats.reading.values import Floats
 
 # A join reads whole row groups and the footer of each part, so both are small.
 _ROWS_PER_PART = 65_536
@@ -25,6 +27,7 @@ _MARKER_COLUMNS = (
     "rollout_s",
     "train_step_s",
 )
+_NEVER_STORED = ("iteration", "passage", "position", "alias", "record_id")
 _GROUPED_BY = ("iteration", "passage", "position", "alias", "match_key", "raw_id")
 # The catalog may read these from any part. Other columns are stored only where they have a value.
 _ALWAYS_STORED = (
@@ -48,9 +51,7 @@ def store(db: sql.Database, table: pa.Table, conversion: Conversion) -> None:
     part_bounds = [*bounds[first_groups], bounds[-1]]
     is_in_order = np.array_equal(row_nos.values, np.arange(len(table)))
     first_part = secrets.randbits(60)
-    stored = table.drop_columns(
-        [name for name in ("iteration", "passage", "position", "alias") if name in table.column_names]
-    )
+    stored = table.drop_columns([name for name in _NEVER_STORED if name in table.column_names])
     for number in range(len(first_groups)):
         start, stop = part_bounds[number : number + 2]
         rows = stored[start:stop] if is_in_order else stored.take(row_nos.values[start:stop])
@@ -80,6 +81,13 @@ def _groups(db: sql.Database, table: pa.Table, conversion: Conversion) -> pa.Tab
         "row_no": np.arange(len(table), dtype=np.int32),
         "is_marker": is_marker,
         "markers_before": np.searchsorted(positions, table["position"].fill_null(0).to_numpy()),
+        "pauses_before": _pauses_before(table["tick"].to_numpy(), table["last_tick"].to_numpy()),
     }
     db.register("records", pa.table({name: table[name] for name in (*_ALWAYS_STORED, *_GROUPED_BY)} | added))
     return db.arrow("convert/record_groups")
+
+
+def _pauses_before(starts: Floats, ends: Floats) -> NDArray[np.intp]:
+    """A pause of these records may be one of the whole run, where a run without numbers is cut."""
+    next_starts = np.sort(starts)[1:]
+    return next_starts[next_starts - np.sort(ends)[:-1] >= PAUSE_S].searchsorted(starts, "right")

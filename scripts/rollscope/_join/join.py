@@ -4,7 +4,7 @@ The wide tables stay in Arrow. SQL reads the columns that it needs, and gives ba
 every row, in order, or new values for the rows that it names by `row_no`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -56,16 +56,13 @@ def join(db: Database, iterations: Mapping[str, Mapping[str, Any]], placement: s
     Leaves `iterations`, `requests`, `outcomes` and `timeline` in `db`.
     """
     keys = list(iterations)
-    joined = _joined(db, iterations, placement)
-    clocks = db.keep("join/clock_offsets")
-    if any(clocks["offset_s"].to_pylist()):
-        joined.update("join/request_offsets")
-    numbers = _numbers(keys)
+    numbers = _numbers(iterations)
+    db.register("iterations", numbers)
+    joined, clocks = _joined(db, iterations, placement)
     requests = _in_final_order(
         beside(joined.rows, numbers.take(joined.rows["key_no"]), db.arrow("join/requests"))
     )
     db.register("requests", requests)
-    db.register("iterations", numbers)
     tallies = db.arrow("join/tally")
     tables = (requests.select(["key_no", *_PUBLISHED]), db.arrow("join/problems"), clocks)
     for key, tally, published, problems, own_clocks in zip(
@@ -80,13 +77,15 @@ def join(db: Database, iterations: Mapping[str, Mapping[str, Any]], placement: s
         )
 
     db.unregister("merged", "joined")
-    db.register("iterations", beside(numbers, requests=tallies["requests"]))
+    db.register("iterations", beside(numbers, tallies.select(["requests", "seen_twice"])))
     db.create("join/timeline")
     return requests
 
 
-def _joined(db: Database, iterations: Mapping[str, Mapping[str, Any]], placement: str) -> _Table:
-    """The rarer cases first rewrite the records, so that one merge serves all."""
+def _joined(
+    db: Database, iterations: Mapping[str, Mapping[str, Any]], placement: str
+) -> tuple[_Table, pa.Table]:
+    """And the clock offsets. The rarer cases first rewrite the records, so that one merge serves all."""
     records = _Table(db, "records", read_records(db, list(iterations), placement))
     cases = db.rows("join/rare_cases")
     shifts = [
@@ -96,6 +95,8 @@ def _joined(db: Database, iterations: Mapping[str, Mapping[str, Any]], placement
     ]
     if shifts:
         records.update("join/shift_zones", shifts=shifts)
+    if _having("has_instances", cases):
+        records.update("join/name_instances")
     if key_nos := _having("has_repeated_steps", cases):
         records.update("join/number_sends", key_nos=key_nos)
     if key_nos := _having("needs_pairing", cases):
@@ -110,11 +111,18 @@ def _joined(db: Database, iterations: Mapping[str, Mapping[str, Any]], placement
     joined = _Table(db, "joined", numbered(beside(merged, db.arrow("join/joined"))))
     if pc.any(pc.equal(joined.rows["engine"], joined.rows["engine_name"])).as_py():
         joined.update("join/name_engines")
+    if spanning_days := _having("spans_days", cases):
+        joined.update("join/far_ticks", key_nos=spanning_days, is_shifted=False)
     if key_nos := _having("has_totals", cases):
         joined.update("join/estimate_ticks", key_nos=key_nos)
     if _having("has_cancels", cases):
         joined.update("join/cancel_ticks")
-    return joined
+    clocks = db.keep("join/clock_offsets")
+    if any(clocks["offset_s"].to_pylist()):
+        joined.update("join/request_offsets")
+    if spanning_days:
+        joined.update("join/far_ticks", key_nos=spanning_days, is_shifted=True)
+    return joined, clocks
 
 
 def _having(case: str, cases: list[Row]) -> list[int]:
@@ -123,7 +131,7 @@ def _having(case: str, cases: list[Row]) -> list[int]:
 
 def _paired(db: Database, records: pa.Table, key_nos: list[int]) -> pa.Table:
     """The engines' requests take the place of their records."""
-    for step in ("agent_sends", "engine_aliases", "engine_requests"):
+    for step in ("agent_sends", "engine_aliases", "further_samples", "engine_requests"):
         db.create(f"join/{step}", key_nos=key_nos)
     db.create("join/pairs")
     replaced = pc.and_(pc.equal(records["kind"], "engine"), pc.is_in(records["key_no"], pa.array(key_nos)))
@@ -131,19 +139,21 @@ def _paired(db: Database, records: pa.Table, key_nos: list[int]) -> pa.Table:
     return pa.concat_tables([kept, db.arrow("join/paired_engine_records")], promote_options="default")
 
 
-def _numbers(keys: Sequence[str]) -> pa.Table:
-    numbers = ((None, None) if key == layout.UNPLACED else layout.numbers_of(key) for key in keys)
-    return pa.table([range(len(keys)), *zip(*numbers, strict=True)], schema=_ITERATIONS)
+def _numbers(iterations: Mapping[str, Mapping[str, Any]]) -> pa.Table:
+    numbers = ((None, None) if layout.is_unplaced(key) else layout.numbers_of(key) for key in iterations)
+    table = pa.table([range(len(iterations)), *zip(*numbers, strict=True)], schema=_ITERATIONS)
+    return beside(table, is_numbered=[each["is_numbered"] for each in iterations.values()])
 
 
 def _in_final_order(joined: pa.Table) -> pa.Table:
     """The requests that share a step, or have none, follow each other by time."""
     steps = group_numbers([joined[name] for name in ("key_no", "app_id", "step")])
-    shares_step = np.bincount(steps)[steps] > 1
-    if shares_step.any():
+    if len(steps) > steps.max(initial=0) + 1:
         first_tick = pc.coalesce(joined["vllm_start_tick"], joined["route_tick"], joined["add_tick"])
         order = pa.table({"step": steps, "tick": first_tick, "hash": joined["request_hash"]})
         joined = joined.take(pc.sort_indices(order, [(name, "ascending") for name in order.column_names]))
+    is_send = joined["is_further_sample"].is_null().to_numpy()
+    shares_step = is_send & (np.bincount(steps, is_send)[steps] > 1)
     key_nos = joined["key_no"].to_numpy()
     return beside(
         joined, shares_step=shares_step, request_no=np.arange(len(joined)) - key_nos.searchsorted(key_nos)

@@ -27,7 +27,9 @@ ADDED_FIELDS = {
     "prefill_engine_name": pa.string(),
     **dict.fromkeys(("decode_add_tick", "decode_resume_tick"), pa.float64()),
     **dict.fromkeys(("is_disaggregated", "is_paired_by_time", "is_surplus", "was_retried"), pa.bool_()),
-    **dict.fromkeys(("has_samples", "is_in_several_files"), pa.bool_()),
+    **dict.fromkeys(
+        ("has_samples", "is_further_sample", "is_sample_of_a_call", "is_in_several_files"), pa.bool_()
+    ),
 }
 
 Mask = NDArray[np.bool_]
@@ -90,15 +92,16 @@ def merge(records: pa.Table, is_request: Mask) -> pa.Table:
             "agent_address": pick("address", ~prefills & ~bypasses, by_format - sends),
             "prefill_address": pick("address", prefills, by_format - sends),
             "decode_address": pick("address", decodes, by_format - sends),
-            "route_tick": pick("route_tick", ~decodes, by_format + sends),
+            # A record of a call that bypassed the router has a route tick that means nothing.
+            "route_tick": pick("route_tick", ~decodes & ~bypasses, by_format + sends),
             "router_end_tick": pick("end_time", ~prefills, by_format - sends),
             "start_time": pick("route_tick", router_table),
             "end_time": pick("end_time", router_table),
             "router_status": pick("router_status", rank=formats),
             "totals_tick": pick("logged_tick", has("kind", "totals")),
+            "hides_preemption": any_of(has("hides_preemption", True)),
             "request_hash": pick("row_hash", rank=records["row_hash"].to_numpy()),
             "is_in_router_table": any_of(router_table),
-            "bypassed_router": any_of(bypasses),
         }
     )
 

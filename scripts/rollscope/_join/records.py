@@ -18,13 +18,16 @@ _READ = {
     *TICKS,
     *("kind", "file", "row_hash", "tick", "last_tick", "logged_tick", "assumed_zone", "end_time"),
     *("app_id", "step", "raw_id", "opaque_id", "match_key", "role", "retry", "sample", "address"),
-    *("prompt_len", "output_len", "router_status", "trajectory_id", "reward"),
+    *("prompt_len", "output_len", "router_status", "trajectory_id", "reward", "engine_instance", "is_sample"),
 }
 _NO_RECORDS = pa.schema(
     [
         *(field for field in STORED if field.name in _READ),
         *((name, pa.int64()) for name in ("key_no", "precedence")),
-        *((name, pa.bool_()) for name in ("is_router_table", "has_own_ids")),
+        *(
+            (name, pa.bool_())
+            for name in ("is_router_table", "has_own_ids", "has_record_per_sequence", "hides_preemption")
+        ),
         *ADDED_FIELDS.items(),
     ]
 )
@@ -71,5 +74,7 @@ def _read_part(path: str, ranges: list[Row]) -> pa.Table:
         "precedence": list(formats()).index(source),
         "is_router_table": formats()[source].is_router_table,
         "has_own_ids": formats()[source].id_style == "own",
+        "has_record_per_sequence": formats()[source].has_record_per_sequence,
+        "hides_preemption": not formats()[source].shows_preemption,
     }
     return beside(records, **{name: pa.repeat(value, len(records)) for name, value in traits.items()})

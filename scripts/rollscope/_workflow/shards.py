@@ -84,7 +84,7 @@ def deal(stage: str, members: Iterable[tuple[str, int, str]]) -> dict[int, Shard
 
 def deal_iterations(stage: str, iterations: Mapping[str, object], code_digest: str) -> dict[int, Shard]:
     def ordinal(key: str) -> int:
-        return 0 if key == layout.UNPLACED else layout.numbers_of(key)[0] // ITERATIONS_IN_A_ROW
+        return 0 if layout.is_unplaced(key) else layout.numbers_of(key)[0] // ITERATIONS_IN_A_ROW
 
     return deal(stage, ((key, ordinal(key), digest(each, code_digest)) for key, each in iterations.items()))
 

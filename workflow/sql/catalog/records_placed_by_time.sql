@@ -3,7 +3,7 @@
 -- Reads: records_placed_by_name, name_uses
 WITH timed AS (
     SELECT
-        part, first_row, file_key, digest,
+        part, first_row, file_key, digest, name,
         CASE WHEN is_logged THEN visit_first_tick
             ELSE min(first_tick) OVER (PARTITION BY name, step ORDER BY first_tick RANGE 60 PRECEDING) END AS from_tick,
         CASE WHEN is_logged THEN visit_last_tick ELSE from_tick END AS to_tick
@@ -30,4 +30,4 @@ within_spans AS (
     GROUP BY ALL
 )
 
-SELECT part, first_row, file_key, digest, iteration_no FROM timed LEFT JOIN within_spans USING (part, first_row)
+SELECT part, first_row, file_key, digest, name, iteration_no FROM timed LEFT JOIN within_spans USING (part, first_row)

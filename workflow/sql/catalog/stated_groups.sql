@@ -1,6 +1,6 @@
 -- One row per group of records, in the right time zone, with the iteration that its own file states, if any.
 -- A passage is one file's account of one iteration: all of the file, or the part that begins at `passage`.
--- Reads: record_groups, segments, zone_shifts, files
+-- Reads: record_groups, segments, zone_shifts, files, run_clock
 WITH marked AS (
     FROM record_groups WHERE position IS NULL
     UNION ALL
@@ -20,9 +20,9 @@ shifted AS (
 
 SELECT
     * REPLACE (
-        first_tick + zone_shift_s AS first_tick,
-        last_start_tick + zone_shift_s AS last_start_tick,
-        last_tick + zone_shift_s AS last_tick
+        if_near(first_tick + zone_shift_s, usual_tick, a_year()) AS first_tick,
+        if_near(last_start_tick + zone_shift_s, usual_tick, a_year()) AS last_start_tick,
+        if_near(last_tick + zone_shift_s, usual_tick, a_year()) AS last_tick
     ),
     hash(file_key, iteration, passage) AS passage_key
-FROM shifted
+FROM shifted CROSS JOIN run_clock

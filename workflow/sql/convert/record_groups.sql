@@ -1,9 +1,9 @@
 -- One row per group of records that the catalog can place as one: those of one file about one trajectory,
--- with no iteration marker and no long time between them. Groups come in the order in which they are stored.
+-- with no iteration marker, no pause of the run and no long time between them. Groups come in the order in which they are stored.
 -- Reads: records
 WITH keyed AS (
     SELECT
-        row_no, markers_before, position, tick, last_tick, kind, step,
+        row_no, markers_before, pauses_before, position, tick, last_tick, kind, step,
         hash(source, file) AS file_key,
         -- A reward line follows its trajectory's last line, perhaps past a marker.
         app_id IS NOT NULL AND kind != 'reward' AS can_state_iteration,
@@ -33,11 +33,13 @@ SELECT
     max(last_tick) AS last_tick,
     bool_or(step = 0 AND kind IN ('step', 'route', 'llm')) AS has_first_step,
     bool_or(kind = 'totals') AS has_totals,
+    min(step) AS first_step,
+    max(step) AS last_step,
     CAST(sum(digest) AS BIGINT) AS digest,
     list(row_no) AS row_nos
 FROM keyed
 -- Ids may come back in every iteration, and an iteration's records should be stored together.
 GROUP BY
     file_key, can_state_iteration, iteration, passage, has_assumed_zone, is_engines,
-    app_key, alias_key, id_key, without_suffix_key, without_index_key, markers_before, floor(tick / 600)
+    app_key, alias_key, id_key, without_suffix_key, without_index_key, markers_before, pauses_before, floor(tick / 600)
 ORDER BY iteration, if(iteration IS NULL, first_tick, min(row_no))

@@ -1,12 +1,17 @@
 -- One row per request that an engine served, merged from its parts, retries and prefill/decode sides.
--- Reads: records, engine_aliases, agent_sends
-WITH reports AS (
+-- Reads: records, engine_aliases, further_samples, agent_sends
+WITH sequences AS (
     SELECT
         within_iteration(key_no, coalesce(sent_key, match_key, step_id(app_id, step))) AS match_key,
         key_no, app_id, step, raw_id, precedence, file, engine_name, role, retry, sample, row_hash, tick, last_tick,
-        add_tick, schedule_tick, prefill_done_tick, finish_tick, prompt_len, output_len
+        add_tick, schedule_tick, prefill_done_tick, finish_tick, prompt_len, output_len, hides_preemption,
+        CASE WHEN has_record_per_sequence THEN row_hash END AS sequence_hash
     FROM records LEFT JOIN engine_aliases USING (key_no, raw_id)
     WHERE key_no IN $key_nos AND kind = 'engine'
+),
+
+reports AS (
+    FROM sequences ANTI JOIN further_samples USING (key_no, row_hash)
 ),
 
 compound_keys AS (
@@ -21,7 +26,7 @@ parts AS (
 
 sends AS (
     SELECT
-        match_key, key_no, app_id, step, raw_id, precedence, role, retry, sample,
+        match_key, key_no, app_id, step, raw_id, precedence, role, retry, sample, hides_preemption,
         send_tick AS add_tick,
         max(schedule_tick) AS schedule_tick,
         max(prefill_done_tick) AS prefill_done_tick,
@@ -33,7 +38,7 @@ sends AS (
         min(row_hash) AS row_hash,
         count(*) AS records
     FROM parts
-    GROUP BY match_key, key_no, app_id, step, raw_id, precedence, role, retry, sample, send_tick
+    GROUP BY match_key, key_no, app_id, step, raw_id, precedence, role, retry, sample, hides_preemption, send_tick, sequence_hash
 ),
 
 agent_calls AS (
@@ -80,9 +85,16 @@ sides AS (
 
 SELECT
     match_key, key_no, app_id, step, raw_id, file, engine_name, row_hash AS engine_hash,
-    add_tick, schedule_tick, prefill_done_tick, finish_tick, prompt_len, output_len,
+    add_tick, schedule_tick, prefill_done_tick, finish_tick, prompt_len, output_len, hides_preemption,
     retry IS NOT NULL AS was_retried, 1 AS records
 FROM reports ANTI JOIN compound_keys USING (match_key)
+UNION ALL BY NAME
+SELECT
+    match_key, key_no, app_id, step, raw_id, min(file) AS file, engine_name, row_hash AS engine_hash,
+    add_tick, schedule_tick, prefill_done_tick, finish_tick, prompt_len, output_len, hides_preemption,
+    true AS is_further_sample, count(*) AS records
+FROM sequences SEMI JOIN further_samples USING (key_no, row_hash)
+GROUP BY ALL
 
 UNION ALL BY NAME
 
@@ -98,6 +110,7 @@ SELECT
     decode.add_tick AS decode_add_tick,
     CASE WHEN decode.schedule_tick > decode.prefill_done_tick THEN decode.schedule_tick END AS decode_resume_tick,
     decode.finish_tick,
+    decode.hides_preemption,
     coalesce(prefill.prompt_len, decode.prompt_len) AS prompt_len,
     decode.output_len
 FROM sides

@@ -1,8 +1,6 @@
 -- One row per request of `merged`, in its order: the fields that follow from those of several records.
 -- Reads: merged
 SELECT
-    -- With the router bypassed, the trainer's route tick means nothing.
-    CASE WHEN NOT bypassed_router THEN route_tick END AS route_tick,
     CASE WHEN engine_file IS NOT NULL THEN 'engine'
         WHEN coalesce(add_tick, schedule_tick, prefill_done_tick, finish_tick) IS NOT NULL
         THEN coalesce(timing_source, 'engine') END AS timing_source,
@@ -15,6 +13,7 @@ SELECT
     engine_file IS NOT NULL AND agent_file IS NOT NULL AND is_paired_by_time IS NOT true AS is_certain_pair,
     -- Later steps may set these.
     false AS is_estimated,
+    false AS has_far_tick,
     0::DOUBLE AS clock_offset_s,
     0::DOUBLE AS prefill_offset_s,
     NULL::DOUBLE AS canceled_tick

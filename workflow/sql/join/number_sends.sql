@@ -1,12 +1,26 @@
 -- One row per record of a step that a source reports more than once. Copies from overlapping files
 -- share a `send`, and each request that the step stands for has its own `nth`.
 -- Reads: records
-WITH reports AS (
+WITH all_reports AS (
     SELECT
-        row_no, row_hash, precedence, kind, role, file, tick, last_tick,
+        row_no, row_hash, precedence, kind, role, file, tick, last_tick, vllm_start_tick, env_start_tick,
+        address IS DISTINCT FROM '' AS was_routed,
         within_iteration(key_no, coalesce(step_id(app_id, step), opaque_id)) AS step_key
     FROM records
     WHERE key_no IN $key_nos AND kind != 'engine' AND is_request(kind)
+),
+
+-- A file that is written in mid-step has some of the step's fields, and the next file has the others.
+halved_steps AS (
+    SELECT step_key, precedence
+    FROM all_reports
+    WHERE kind = 'step'
+    GROUP BY step_key, precedence
+    HAVING count(*) = 2 AND min(file) != max(file) AND greatest(count_if(was_routed), count(vllm_start_tick), count(env_start_tick)) = 1
+),
+
+reports AS (
+    FROM all_reports ANTI JOIN halved_steps USING (step_key, precedence)
 ),
 
 repeated_steps AS (

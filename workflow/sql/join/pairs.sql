@@ -7,6 +7,7 @@ WITH agent AS (
 engine AS (
     SELECT match_key, rowid AS engine_row, engine_hash, add_tick AS start_tick, finish_tick AS end_tick
     FROM engine_requests
+    WHERE is_further_sample IS NOT true
 ),
 
 shared_keys AS (
@@ -37,11 +38,21 @@ in_order AS (
     ) USING (match_key, nth)
 ),
 
+-- A request is compared only with its neighbours by start and by end, so that the work is linear.
+places AS (
+    SELECT *, unnest([
+        {by_end: false, place: row_number() OVER (PARTITION BY match_key ORDER BY start_tick, end_tick, agent_hash, engine_hash)},
+        {by_end: true, place: row_number() OVER (PARTITION BY match_key ORDER BY end_tick, start_tick, agent_hash, engine_hash)}
+    ], recursive := true)
+    FROM (FROM agent UNION ALL BY NAME FROM engine) SEMI JOIN uneven_keys USING (match_key)
+),
+
 distances AS (
-    SELECT
-        agent_row, engine_row, agent_hash, engine_hash,
+    SELECT DISTINCT
+        agent.agent_row, engine.engine_row, agent.agent_hash, engine.engine_hash,
         abs(agent.start_tick - engine.start_tick) + coalesce(abs(agent.end_tick - engine.end_tick), 0) AS distance_s
-    FROM agent SEMI JOIN uneven_keys USING (match_key) JOIN engine USING (match_key)
+    FROM (SELECT * REPLACE (unnest(range(place - 16, place + 17)) AS place) FROM places WHERE agent_row IS NOT NULL) AS agent
+    JOIN (FROM places WHERE engine_row IS NOT NULL) AS engine USING (match_key, by_end, place)
 ),
 
 mutually_nearest AS (

@@ -9,7 +9,10 @@ WITH sides AS (
         count(role) > 0 AS has_roles,
         count(match_key) > 0 AS has_own_ids,
         bool_or(kind = 'totals') AS has_totals,
-        bool_or(kind = 'canceled') AS has_cancels
+        bool_or(kind = 'canceled') AS has_cancels,
+        count(engine_instance) > 0 AS has_instances,
+        min(tick) AS first_tick,
+        max(last_tick) AS last_tick
     FROM records
     GROUP BY key_no, is_engines
 )
@@ -19,6 +22,8 @@ SELECT
     bool_or(NOT is_engines AND has_repeats) AS has_repeated_steps,
     bool_or(is_engines) AND bool_or(has_repeats OR if(is_engines, has_roles, has_own_ids)) AS needs_pairing,
     bool_or(has_totals) AS has_totals,
-    bool_or(has_cancels) AS has_cancels
+    bool_or(has_cancels) AS has_cancels,
+    bool_or(has_instances) AS has_instances,
+    max(last_tick) - min(first_tick) > 2 * 86400 AS spans_days
 FROM sides
 GROUP BY key_no

@@ -6,7 +6,9 @@
 -- Reads: requests, in the order of key_no and request_no
 WITH raw AS (
     SELECT
-        key_no, request_no, step, status, prompt_len, output_len, tool, app_order, agent_prompt_len,
+        key_no, request_no, step, status, prompt_len, output_len, tool, app_order, agent_prompt_len, hides_preemption,
+        timing_source IS NOT DISTINCT FROM 'client' AS is_client_timed,
+        was_answered(output_len, error, coalesce(finish_tick, vllm_end_tick, router_end_tick)) AS was_answered,
         -- A further record of a step that the agent sent once is no part of the trajectory.
         CASE WHEN is_surplus IS NOT true THEN key_of(app_id) END AS trajectory_key,
         -- A chain is a trajectory, or a request that has none.
