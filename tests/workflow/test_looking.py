@@ -8,6 +8,7 @@ from support.pipeline import analyse, command
 
 LOOKS = {
     "-n": "This was a dry-run",
+    "--executor=dryrun": "This was a dry-run",
     "--dag": "digraph",
     "--summary": "output_file",
     "--lint": "your workflow is in a good condition",

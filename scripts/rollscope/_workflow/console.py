@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
@@ -114,7 +115,8 @@ class _Brevity(logging.Filter):
     def _explain(self, cause: str | None) -> bool:
         if cause is not None and cause not in self._explained:
             self._explained.add(cause)
-            print(f"rollscope: {cause}", file=sys.stderr, flush=True)
+            with suppress(BrokenPipeError):  # Snakemake would wait for ever for the job that met it
+                print(f"rollscope: {cause}", file=sys.stderr, flush=True)
         return cause is not None
 
 

@@ -6,13 +6,17 @@ from pathlib import Path
 
 import duckdb
 
-from rollscope._base.pipeline_files import PACKAGE, ROOT, SQL
+from rollscope._base.pipeline_files import PACKAGE, SQL
 
 # By stage: the stage that it builds on, and its own code. An edit redoes its stage and those after it.
 _STAGES: dict[str, tuple[str | None, list[Path]]] = {
     "base": (
         None,
-        [PACKAGE / "_base", PACKAGE / "_workflow", ROOT / "workflow" / "rules", SQL / "macros.sql"],
+        [
+            PACKAGE / "_base",
+            SQL / "macros.sql",
+            *(PACKAGE / "_workflow" / f"{name}.py" for name in ("stages", "iteration_jobs", "shards")),
+        ],
     ),
     "convert": ("base", [PACKAGE / "_formats", PACKAGE / "_convert", SQL / "convert"]),
     "catalog": ("convert", [PACKAGE / "_catalog", SQL / "catalog"]),
@@ -27,7 +31,11 @@ _STAGES: dict[str, tuple[str | None, list[Path]]] = {
             SQL / "emit",
         ],
     ),
-    "diagnose": ("join", [PACKAGE / "_diagnose", SQL / "diagnose", SQL / "statistics"]),
+    "gather": (
+        "join",
+        [PACKAGE / "_diagnose" / "shards.py", PACKAGE / "_diagnose" / "statistics.py", SQL / "statistics"],
+    ),
+    "diagnose": ("gather", [PACKAGE / "_diagnose", SQL / "diagnose"]),
     "report": ("diagnose", [PACKAGE / "_emit", PACKAGE / "_locales"]),
     "prompts": ("convert", [PACKAGE / "_prompts", SQL / "prompts"]),
 }

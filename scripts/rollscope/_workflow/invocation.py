@@ -24,6 +24,7 @@ _OTHER_LOOKS = (
         "-D",
     ),
     *("--list-rules", "--list", "-l", "--list-target-rules", "--lt", "--list-changes", "--lc"),
+    *("--list-untracked", "--lu", "--list-input-changes", "--li", "--list-params-changes", "--lp"),
 )
 _JOINED_FLAGS = re.compile(r"-([npkfFt]+)([A-Za-z].*)?")  # as in -np or -nR
 
@@ -45,22 +46,28 @@ class Invocation:
         parser.add_argument("--config", "-C", nargs="*", default=[])
         parser.add_argument("--configfile", "--configfiles", nargs="+", default=[])
         parser.add_argument("--cores", "-c", "--jobs", "-j", nargs="?", const="all")
+        parser.add_argument("--executor", "-e")
         parser.add_argument("--profile", action="append", default=[])
         options, _ = parser.parse_known_args([each for argument in arguments for each in _split(argument)])
-        self.is_dry_run: bool = options.dry_run
+        self.profiles = [name for name in options.profile if name != "none"]
+        self._in_profiles = {key: value for name in self.profiles for key, value in _profile(name).items()}
+        executor = options.executor or self._in_profiles.get("executor")
+        is_dry_in_profile = any(self._in_profiles.get(flag.lstrip("-")) for flag in _DRY_RUN[1:])
+        self.is_dry_run: bool = options.dry_run or executor == "dryrun" or is_dry_in_profile
         self.is_verbose: bool = options.verbose
         self.report: str | None = options.report
         self.only_looks = bool(
-            options.dry_run or options.look or (options.report and not options.report_after_run)
+            self.is_dry_run or options.look or (options.report and not options.report_after_run)
         )
         self.sets_cores = options.cores is not None
-        self.profiles = [name for name in options.profile if name != "none"]
         self.config_files: list[str] = options.configfile
         self._config: list[str] = options.config
 
     def config(self) -> dict[str, Any]:
         """The values of --config, as Snakemake reads them. Any on the command line replace a profile's."""
-        entries = self._config or [entry for name in self.profiles for entry in _config_in_profile(name)]
+        entries = self._config or self._in_profiles.get("config") or []
+        if isinstance(entries, dict):
+            entries = [f"{name}={value}" for name, value in entries.items()]
         if wrong := [entry for entry in entries if "=" not in entry]:
             raise RollscopeError(f"--config takes name=value pairs, not {wrong[0]!r}.")
         return {name: _value(text) for name, _, text in (entry.partition("=") for entry in entries)}
@@ -71,13 +78,12 @@ def _split(argument: str) -> list[str]:
     return [f"-{flag}" for flag in (*joined[1], joined[2]) if flag] if joined else [argument]
 
 
-def _config_in_profile(name: str) -> list[str]:
+def _profile(name: str) -> dict[str, Any]:
     folders = (Path(name), Path("~/.config/snakemake", name).expanduser())
     for path in (folder / file for folder in folders for file in ("profile.yaml", "config.yaml")):
         if path.is_file():
-            config = (yaml.safe_load(path.read_bytes()) or {}).get("config") or []
-            return [f"{key}={value}" for key, value in config.items()] if isinstance(config, dict) else config
-    return []
+            return yaml.safe_load(path.read_bytes()) or {}
+    return {}
 
 
 def _value(text: str) -> object:

@@ -93,7 +93,7 @@ class Plan:
         if (stage, number) not in self._names:
             basis = None
             if stage == "join":
-                basis = self.run.code["diagnose"]  # which writes the shard's summary
+                basis = self.run.code["gather"]  # which writes the shard's summary
             elif stage == "emit":
                 basis = self._name("join", number)  # to run again under its old name would count as forced
             self._names[stage, number] = self.shards(stage)[number].name(basis)
