@@ -78,9 +78,11 @@ def test_ticks_in_any_order_with_any_gaps_give_figures_that_add_up(seed):
     )
 
     phases = found.tables["trajectories"].dropna(subset="end_s").loc[:, "before_start_s":"other_s"]
-    assert (phases >= 0).all(axis=None)
+    assert not (phases < 0).any(axis=None)
     for iteration in (each for each in found.iterations if each["duration_s"] is not None):
-        assert sum(iteration["critical_path_s"].values()) == pytest.approx(iteration["duration_s"], abs=1e-9)
+        assert sum(filter(None, iteration["critical_path_s"].values())) == pytest.approx(
+            iteration["duration_s"], abs=1e-9
+        )
         assert all(0 <= each <= iteration["duration_s"] for each in iteration["what_if_s"].values() if each)
     for language in LANGUAGES:
         assert all(all(describe(finding, language)) for finding in found.findings)

@@ -31,6 +31,8 @@ def test_a_slow_engine_is_found_in_a_probe_s_few_requests_without_a_schedule_tic
     finding = found.only("slow_engine")
     assert (finding["subject"], finding["cost_s"]) == ("f", approx(4))
     assert finding["evidence"] == {
+        "alone_s": None,
+        "together_s": None,
         "slowdown": 1.5,
         "tpot_ms": 150,
         "peer_tpot_ms": 100,
@@ -55,7 +57,7 @@ def test_longer_contexts_are_not_a_slow_engine():
 def test_engines_that_are_slow_together_share_the_saving_and_a_threshold_is_a_setting():
     steps = [line for address in "abcdef" for line in batches(address, 2, 8, 2 if address in "ab" else 1)]
     costs = {each["subject"]: each["cost_s"] for each in diagnose_steps(steps).findings}
-    assert costs["a"] == costs["b"] > 3
+    assert costs["a"] == costs["b"] == approx(4)
     assert "slow_engine" not in diagnose_steps(steps, slow_engine_ratio=2.5).kinds
 
 
@@ -101,7 +103,8 @@ def test_a_slow_tool_is_named_and_one_of_equals_is_not():
         return [step("a", 0, decode=1, env=5, tool="grep"), step("a", 1, 6, decode=1, env=web_s, tool="web")]
 
     finding = diagnose_steps(steps(20)).only("env_bound")
-    assert (finding["subject"], finding["cost_s"]) == ("web", 25)
+    assert (finding["subject"], finding["cost_s"]) == ("web", 20)
+    assert finding["evidence"]["all_tools_s"] == 25
     assert diagnose_steps(steps(6)).subjects("env_bound") == [None]
 
 

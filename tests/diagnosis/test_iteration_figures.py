@@ -101,13 +101,15 @@ def test_a_time_out_at_p95_cuts_only_the_longer_calls():
 def test_overlapping_steps_of_a_tree_search_count_once():
     steps = [step("a", 0, 0, prefill=1, decode=5), step("a", 1, 2, queue=3, prefill=2, decode=3)]
     (iteration,) = diagnose_steps(steps).iterations
-    assert iteration["critical_path_s"] == NO_PHASES | {"prefill": 1 + 1, "decode": 5 + 3}
+    assert iteration["critical_path_s"] == NO_PHASES | {"prefill": 1 + 1, "decode": 5 + 3, "env": None}
 
 
 def test_without_engine_ticks_the_call_is_unsplit_and_what_ifs_are_unknown():
     found = diagnose_steps([step("a", queue=3, prefill=1, decode=2, shows=())], tables=["engines"])
     (iteration,) = found.iterations
-    assert iteration["critical_path_s"] == NO_PHASES | {"llm_unsplit": 6}
+    unknown = dict.fromkeys(("route", "queue", "prefill", "decode", "env"))
+    assert iteration["critical_path_s"] == NO_PHASES | {"llm_unsplit": 6} | unknown
+    assert iteration["phases_s"] == iteration["critical_path_s"]
     assert [name for name, value in iteration["what_if_s"].items() if value is not None] == [
         "first_90_percent"
     ]
@@ -118,7 +120,8 @@ def test_without_engine_ticks_the_call_is_unsplit_and_what_ifs_are_unknown():
 def test_without_a_schedule_tick_the_queue_is_unknown():
     found = diagnose_steps([step("a", queue=3, prefill=1, decode=2, shows=("add", "prefill_done", "finish"))])
     (iteration,) = found.iterations
-    assert iteration["critical_path_s"] == NO_PHASES | {"llm_unsplit": 4, "decode": 2}
+    unknown = dict.fromkeys(("queue", "prefill", "env"))
+    assert iteration["critical_path_s"] == NO_PHASES | {"llm_unsplit": 4, "decode": 2} | unknown
     assert iteration["what_if_s"]["no_queue"] is None
     assert "queue" in found.gaps
     assert not found.findings

@@ -1,5 +1,6 @@
 """Each finding's SQL alone: it fires at its threshold, with its evidence and cost, and not just below."""
 
+import pyarrow as pa
 import pytest
 from pytest import approx
 
@@ -15,27 +16,53 @@ def engine(address, key="1", **figures):
     return {"key": key, "position": int(key), "address": address, **figures}
 
 
-def test_slow_engines_share_the_saving_by_their_excess_time():
+def own_savings(change, **saved_s):
+    rows = [{"key": "1", "change": change, "subject": name, "own_saved_s": s} for name, s in saved_s.items()]
+    return rows or no_rows(key="1", change=change, subject="a", own_saved_s=0.0)
+
+
+def engine_costs(engines, change, together_s, **alone_s):
+    return rows_of(
+        "diagnose/engine_costs",
+        engine_verdicts=[
+            {"is_slow": False, "is_overloaded": False, "slowdown": 1.0} | row for row in engines
+        ],
+        savings=_as_map(change, together_s),
+        subject_savings=own_savings(change, **alone_s),
+    )
+
+
+def _as_map(change, seconds):
+    return pa.table(
+        {"key": ["1"], "saved_s": pa.array([[(change, seconds)]], pa.map_(pa.string(), pa.float64()))}
+    )
+
+
+@pytest.mark.parametrize(("b_alone_s", "costs_s"), [(5.0, (0, 5)), (4.9, (4, 6))])
+def test_a_slow_engine_costs_what_mending_it_saves_unless_another_hides_that(b_alone_s, costs_s):
     common = {"is_slow": True, "comparison_weight": 4.0, "compared_requests": 8, "request_s": 100.0}
     engines = [
         engine("a", **common, slowdown=2.0, compared_tpot_ms=20.0),
         engine("b", **common, slowdown=4.0, compared_tpot_ms=40.0),
         engine("c", **common | {"is_slow": False}, slowdown=3.0, compared_tpot_ms=30.0),
     ]
-    a, b = found("slow_engine", engine_verdicts=engines, savings=savings(1, no_slow_engine=10.0))
+    costs = engine_costs(engines, "no_slow_engine", 10.0, a=0.0, b=b_alone_s)
+    a, b = found("slow_engine", engine_verdicts=engines, engine_costs=costs)
     assert a == {
         "subject": "a",
         "keys": ["1"],
-        "cost_s": approx(4),
+        "cost_s": approx(costs_s[0]),
+        "alone_s": 0,
+        "together_s": 10,
         "slowdown": approx(2),
         "tpot_ms": approx(20),
         "peer_tpot_ms": approx(10),
         "compared_requests": 8,
     }
-    assert (b["subject"], b["cost_s"]) == ("b", approx(6))
+    assert (b["subject"], b["cost_s"]) == ("b", approx(costs_s[1]))
 
 
-def test_overloaded_engines_share_the_saving_by_their_load():
+def test_overloaded_engines_that_hide_each_other_share_the_saving_by_their_load():
     common = {"requests": 60, "peer_requests": 20.0, "peer_request_s": 50.0, "peer_queued_s": 1.0}
     common |= {"queued_request_s": 40.0, "queued_beside_room_share": 0.5}
     engines = [
@@ -43,11 +70,14 @@ def test_overloaded_engines_share_the_saving_by_their_load():
         engine("b", **common, is_overloaded=True, request_s=100.0),
         engine("c", **common, is_overloaded=False, request_s=100.0),
     ]
-    a, b = found("load_imbalance", engine_verdicts=engines, savings=savings(1, no_imbalance=8.0))
+    costs = engine_costs(engines, "no_imbalance", 8.0, a=1.0, b=0.0)
+    a, b = found("load_imbalance", engine_verdicts=engines, engine_costs=costs)
     assert a == {
         "subject": "a",
         "keys": ["1"],
         "cost_s": 6,
+        "alone_s": 1,
+        "together_s": 8,
         "requests": 60,
         "peer_requests": 20,
         "in_flight_ratio": 6,
@@ -104,7 +134,12 @@ def test_env_bound_by_the_mean_or_the_critical_trajectory(web_s, subject):
         env_p95_s=3.0,
         tools=tools,
     )
-    (finding,) = found("env_bound", rollouts=rollouts, savings=savings(3, no_env=5.0, env_capped_at_p95=1.0))
+    (finding,) = found(
+        "env_bound",
+        rollouts=rollouts,
+        savings=savings(3, no_env=5.0, env_capped_at_p95=1.0),
+        subject_savings=own_savings("no_env", web=3.0, grep=1.0),
+    )
     assert [(tool["tool"], tool["calls"], tool["mean_s"]) for tool in finding.pop("tools")] == [
         ("web", 10, web_s / 5),
         ("grep", 10, 2),
@@ -112,7 +147,8 @@ def test_env_bound_by_the_mean_or_the_critical_trajectory(web_s, subject):
     assert finding == {
         "subject": subject,
         "keys": ["1", "2"],
-        "cost_s": 10,
+        "cost_s": 3 if subject else 10,
+        "all_tools_s": 10 if subject else None,
         "env_share": 0.25,
         "critical_env_share": 0.25,
         "env_p95_s": 3,
@@ -144,8 +180,15 @@ def test_preemption(on_a, on_b, requests, subjects):
     engines = [
         engine(name, preemptions=count, requests=requests) for name, count in [("a", on_a), ("b", on_b)]
     ]
-    assert found("preemption", engine_verdicts=engines, savings=savings(1, no_preemption=4.0)) == [
-        {"subject": subject, "keys": ["1"], "cost_s": 4, "preempted": on_a + on_b, "requests": 2 * requests}
+    saved = {"savings": savings(1, no_preemption=4.0), "subject_savings": own_savings("no_preemption", a=3.0)}
+    assert found("preemption", engine_verdicts=engines, **saved) == [
+        {
+            "subject": subject,
+            "keys": ["1"],
+            "cost_s": 3 if subject else 4,
+            "preempted": on_a + on_b,
+            "requests": 2 * requests,
+        }
         for subject in subjects
     ]
 
@@ -184,6 +227,8 @@ def test_length_cap():
         {"nearly_longest_replies": 3},
         {"longest_reply": 15, "nearly_longest_replies": 0},
         {"mean_shorter_reply": None},
+        {"shows_lengths": False},
+        shows_lengths=True,
         longest_reply=100,
         longest_replies=4,
         nearly_longest_replies=2,
@@ -192,7 +237,7 @@ def test_length_cap():
         mean_shorter_reply=30.0,
     )
     capped = rows_of("diagnose/capped_iterations", rollouts=rollouts)
-    assert found("length_cap", capped_iterations=capped, savings=savings(5, no_length_cap=6.0)) == [
+    assert found("length_cap", capped_iterations=capped, savings=savings(6, no_length_cap=6.0)) == [
         {
             "subject": "100",
             "keys": ["1"],
@@ -251,7 +296,7 @@ def regressions(*differences):
     steady |= {f"mean_{phase}_s": 0.0 for phase in ("prefill", "llm_unsplit", "env", "route", "other")}
     steady |= dict.fromkeys(("reply_length_error", "steps_error", "env_error"), 0.01)
     steady |= {"mean_decode_s": 10.0, "mean_queue_s": 1.0, "timed_output_tokens": 400}
-    rollouts = iterations(*differences, **steady, seems_unfinished=False)
+    rollouts = iterations(*differences, **steady, seems_unfinished=False, holds_several_rollouts=False)
     for row in rollouts:
         row["duration_s"] = row["mean_trajectory_s"] = row["mean_decode_s"] + row["mean_queue_s"]
     return found("regression", rollouts=rollouts)

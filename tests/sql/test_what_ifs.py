@@ -7,8 +7,19 @@ import pytest
 from rollscope._base import pipeline_files
 from support.sql_rows import iterations, no_rows, rows_of
 
-DELAYS = ("route", "queue", "env", "env_over_p95", "cache_miss", "length_cap", "preemption")
-COUNTS = ("queue_timed_requests", "decode_timed_requests", "tool_calls", "routed_requests")
+DELAYS = ("route", "queue", "env", "env_over_p95", "cache_miss", "length_cap", "preemption", "unseen")
+COUNTS = (
+    "queue_timed_requests",
+    "decode_timed_requests",
+    "tool_calls",
+    "routed_requests",
+    "timed_trajectories",
+)
+USUAL = {
+    "holds_several_rollouts": False,
+    "seen_twice": 0,
+    "subject_ends": [{"change": "no_env", "subject": "web", "end_us": 7e6}],
+}
 LARGE_KEY = 2**62  # engines are known by a hash
 
 
@@ -26,29 +37,34 @@ def stay(number, engine, *, prefilled_by=None, decode=0, queue=0):
 def verdict(engine, **figures):
     healthy = {"is_slow": False, "seems_slow": False, "is_overloaded": False, "slowdown": 1.0}
     healthy |= {"fleet_pace": 1.0, "queued_beside_room_share": 0.0}
-    return {"key": "1", "engine_key": LARGE_KEY + engine} | healthy | figures
+    return {"key": "1", "engine_key": LARGE_KEY + engine, "address": str(engine)} | healthy | figures
 
 
 def slow(engine, **figures):
     return verdict(engine, **{"is_slow": True, "seems_slow": True, "slowdown": 2.0} | figures)
 
 
-def durations(chains, stays=None, verdicts=None, **counts):
+def durations(chains, stays=None, verdicts=None, subject=None, **counts):
     verdicts = verdicts or [verdict(1)]
     delays = rows_of("diagnose/engine_delays", chain_engines=stays or [stay(1, 1)], engine_verdicts=verdicts)
+    compared = sum(each["slowdown"] is not None for each in verdicts)
     rows = rows_of(
         "diagnose/what_ifs/without_a_delay",
         chains=chains,
-        engine_delays=delays or no_rows(key="1", chain=1, slow_us=0, imbalance_us=0, convicted_queue_us=0),
+        engine_delays=delays
+        or no_rows(key="1", chain=1, address="1", slow_us=0, imbalance_us=0, convicted_queue_us=0),
         engine_verdicts=verdicts,
-        rollouts=iterations(counts, **dict.fromkeys(COUNTS, 1)),
+        fleets=[{"key": "1", "shows_preemptions": True, "compared_engines": compared}],
+        rollouts=iterations(
+            counts, **dict.fromkeys(COUNTS, 1), **USUAL, duration_us=max(each["end_us"] for each in chains)
+        ),
     )
-    assert {(row["key"], row["subject"], row["method"]) for row in rows} == {("1", None, "subtraction")}
-    return {row["change"]: row["duration_s"] for row in rows}
+    assert {(row["key"], row["method"]) for row in rows} <= {("1", "subtraction")}
+    return {row["change"]: row["duration_s"] for row in rows if row["subject"] == subject}
 
 
 def test_each_change_takes_its_own_delay_away():
-    delays = {name: seconds for seconds, name in enumerate(DELAYS, 1)}
+    delays = {name: seconds for seconds, name in enumerate(DELAYS[:-1], 1)}
     assert durations([chain(1, 100, **delays)]) == {
         "no_router_wait": 99,
         "no_queue": 98,
@@ -78,6 +94,23 @@ def test_another_chain_may_become_the_last():
 )
 def test_a_delay_that_the_input_does_not_show_has_no_estimate(count, unknown):
     assert durations([chain(1, 10)]).keys() - durations([chain(1, 10)], **{count: 0}).keys() == unknown
+
+
+def test_a_change_to_the_engines_is_unknown_if_the_chain_that_would_end_last_is_unseen():
+    assert durations([chain(1, 100, queue=30), chain(2, 60, unseen=50)])["no_queue"] == 70
+    assert "no_queue" not in durations([chain(1, 100, queue=50), chain(2, 60, unseen=50)])
+
+
+def test_without_trajectories_only_the_queues_are_judged_and_among_several_rollouts_nothing():
+    assert durations([chain(1, 10)], timed_trajectories=0).keys() == {"no_queue", "enough_capacity"}
+    assert not durations([chain(1, 10)], holds_several_rollouts=True)
+
+
+@pytest.mark.parametrize(("subject", "duration_s"), [(None, 15), ("1", 30), ("2", 20)])
+def test_a_change_with_a_subject_speeds_up_that_engine_alone(subject, duration_s):
+    stays = [stay(1, 1, decode=20), stay(2, 2, decode=30)]
+    estimates = durations([chain(1, 20), chain(2, 30)], stays, [slow(1), slow(2)], subject)
+    assert estimates["no_slow_engine"] == duration_s
 
 
 def test_engines_that_were_never_compared_give_no_estimate():
@@ -115,7 +148,7 @@ def test_a_queue_belongs_to_the_engine_that_prefills():
 
 
 def test_savings_are_a_pivot_of_the_changes_to_the_whole_rollout():
-    rollouts = iterations({}, duration_s=10.0, first_90_percent_s=6.0)
+    rollouts = iterations({}, duration_s=10.0, first_90_percent_s=6.0, holds_several_rollouts=False)
     (first_90,) = rows_of("diagnose/what_ifs/first_90_percent", rollouts=rollouts)
     what_ifs = [first_90, first_90 | {"change": "unknown", "duration_s": None}, first_90 | {"subject": "e"}]
     assert rows_of("diagnose/savings", rollouts=rollouts, what_ifs=what_ifs) == [

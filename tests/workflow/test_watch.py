@@ -11,10 +11,12 @@ from support.live_run import appears, differences, from_scratch, published, smal
 from support.pipeline import command, started
 
 
-def summary(iterations, findings=(), problems=()):
+def summary(iterations, findings=(), problems=(), source="app_stats"):
     usual = {"attempt": 1, "trajectories": 8, "requests": 1200, "duration_s": 61.25, "tail_share": 0.5}
+    usual |= {"start_tick": 0.0, "seems_unfinished": False, "rollout_s": None}
     usual["critical_path_s"] = {"queue": None, "decode": 40.0, "env": 21.25}
     return {
+        "sources": {source: 1},
         "iterations": [usual | iteration for iteration in iterations],
         "findings": [{"kind": kind, "subject": subject, "message": text} for kind, subject, text in findings],
         "problems": dict.fromkeys(problems, 1),
@@ -44,6 +46,21 @@ def test_only_what_is_new_or_changed_is_told():
         "New finding, slow_engine: b [2J: 3 s",
         "New problems: unreadable_file (see problems.csv)",
     ]
+
+
+@pytest.mark.parametrize(
+    ("source", "last", "marked"),
+    [
+        ("steps", {"start_tick": 100.0}, [False, True]),
+        ("steps", {"start_tick": 30.0}, [True, True]),
+        ("log", {"start_tick": 100.0, "rollout_s": 61.3}, [False, False]),
+        ("app_stats", {"start_tick": 100.0}, [False, False]),
+        ("app_stats", {"start_tick": 100.0, "seems_unfinished": True}, [False, True]),
+    ],
+)
+def test_an_iteration_that_may_not_have_ended_is_marked(source, last, marked):
+    lines = SummaryChanges().lines(summary([{"iteration": 1}, {"iteration": 2, **last}], source=source))
+    assert ["in progress" in line for line in lines] == marked
 
 
 def test_it_follows_a_run_from_an_empty_directory_through_a_failure_to_ctrl_c(tmp_path):

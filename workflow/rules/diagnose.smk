@@ -8,6 +8,7 @@ rule statistics:
     input:
         shards=joined,
         catalog=plan.catalog_path,
+        stamp=plan.stamp("diagnose"),
     output:
         statistics=layout.STATISTICS,
     log:
@@ -33,12 +34,11 @@ rule diagnose:
     params:
         basis=(plan.catalog_path, plan.stamp("diagnose")),
     run:
-        marked_times = plan.catalog.marked_times
         job(
             log,
             write_diagnosis,
             input.shards,
-            marked_times,
+            plan.catalog.marks,
             plan.settings,
             *output,
             granted(1, resources),

@@ -14,6 +14,7 @@ from tabulate import tabulate
 from rollscope._base import tables
 from rollscope._base.errors import RollscopeError
 from rollscope._emit.cells import as_cell
+from rollscope._emit.plain_text import printable
 
 _Rows = Iterable[Sequence[object]]
 _ROWS_AT_ONCE = 10_000
@@ -35,16 +36,20 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
             rows = (row for chunk in iter(lambda: result.fetchmany(_ROWS_AT_ONCE), []) for row in chunk)
             _PRINTERS[options.format](columns, rows if columns else ())
         except duckdb.Error as error:
-            raise RollscopeError(str(error)) from error
+            raise RollscopeError(str(error).replace("\n", "\n  ")) from error
     return 0
 
 
 def _print_table(columns: list[str], rows: _Rows) -> None:
-    print(tabulate(rows, columns, missingval="NULL", disable_numparse=True))
+    print(
+        tabulate(([*map(printable, row)] for row in rows), columns, missingval="NULL", disable_numparse=True)
+    )
 
 
 def _print_csv(columns: list[str], rows: _Rows) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
+    if sys.stdout.isatty():
+        rows = ([*map(printable, row)] for row in rows)
     writer.writerows(map(as_cell, row) for row in itertools.chain([columns], rows))
 
 

@@ -15,7 +15,22 @@ _TABLES = (
     *("diagnose/rollouts", "diagnose/engine_verdicts", "diagnose/fleets"),
     *("diagnose/engine_delays", "diagnose/capped_iterations"),
 )
-_MARKED = pa.schema({"key": pa.string(), "rollout_s": pa.float64(), "train_step_s": pa.float64()})
+# Kinds of diagnose/missing.sql under which a finding rests on part of the rollout, and says so.
+_DOUBTS = (
+    "trajectories",
+    "joined_engine_records",
+    "some_engine_records",
+    "some_reply_lengths",
+    "rollout_limits",
+    "end_of_iteration",
+)
+_WHAT_IFS = pa.schema(
+    dict.fromkeys(("key", "change", "subject", "method"), pa.string()) | {"duration_s": pa.float64()}
+)
+_MARKED = pa.schema(
+    {"key": pa.string(), "is_numbered": pa.bool_()}
+    | dict.fromkeys(("rollout_s", "train_step_s", "between_rollouts_s"), pa.float64())
+)
 # Ticks have microseconds, and further digits are noise.
 _read_rounded = msgspec.json.Decoder(float_hook=lambda digits: round(float(digits), 6) + 0.0).decode
 
@@ -27,7 +42,7 @@ def settings_used() -> list[str]:
 
 def write_diagnosis(
     folders: Sequence[str],
-    marked_times: Mapping[str, Row],
+    marks: Mapping[str, Row],
     settings: Row,
     verdicts_path: str,
     iterations_path: str,
@@ -36,18 +51,24 @@ def write_diagnosis(
     """The verdicts are `iterations`, `findings` and `missing` of summary.json, without words."""
     with sql.database(replace(resources, threads=1)) as db:
         shards.attach_tables(db, folders)
-        marked = [{**times, "key": key} for key, times in marked_times.items()]
+        marked = [{**each, "key": key} for key, each in marks.items()]
         db.register("marked", pa.Table.from_pylist(marked, _MARKED))
         for file in _TABLES:
             db.create(file, **_thresholds(file, settings))
         what_ifs = (db.arrow(file, **_thresholds(file, settings)) for file in _files_in("what_ifs"))
-        db.register("what_ifs", pa.concat_tables(what_ifs))
-        db.create("diagnose/savings")
-        db.create("diagnose/iterations")
+        db.register("what_ifs", pa.concat_tables(each.cast(_WHAT_IFS) for each in what_ifs))
+        for table in ("savings", "subject_savings", "engine_costs", "iterations"):
+            db.create(f"diagnose/{table}")
         db.save("iterations", iterations_path)
         iterations = [_read_rounded(row["entry"]) for row in db.rows("diagnose/details")]
         findings = _findings(db, settings)
         missing = [{"kind": row["kind"], **_covered(row["keys"])} for row in db.rows("diagnose/missing")]
+    for finding in findings:
+        finding["doubts"] = [
+            each["kind"]
+            for each in missing
+            if each["kind"] in _DOUBTS and not set(each["keys"]).isdisjoint(finding["keys"])
+        ]
     atomic.write_json(verdicts_path, {"iterations": iterations, "findings": findings, "missing": missing})
 
 
@@ -67,8 +88,6 @@ def _findings(db: Database, settings: Row) -> list[Row]:
         for file in _files_in("findings")
         for row in db.rows(file, **_thresholds(file, settings))
     ]
-    if db.rows("diagnose/is_unnumbered")[0]["is_unnumbered"]:
-        findings = [finding | {"cost_s": None} for finding in findings]
     findings.sort(
         key=lambda each: (-(each["cost_s"] or 0), each["evidence"]["tie_break"], each["subject"] or "")
     )

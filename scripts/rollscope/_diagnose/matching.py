@@ -1,6 +1,6 @@
-"""Problems of the run as a whole: requests with no iteration, or with only one of their two sides."""
+"""Problems of the run as a whole: requests with no iteration, no time, or only one of their two sides."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from rollscope._base import layout
 from rollscope._base.problems import Problem
@@ -10,26 +10,35 @@ _FEW_MATCHED = 0.5
 
 
 def matching_problems(tallies: Mapping[str, Fields]) -> Iterator[Problem]:
-    if (unplaced := tallies.get(layout.UNPLACED)) and unplaced["requests"]:
-        example = unplaced["engine_only_example"] or unplaced["agent_only_example"] or ""
-        yield _problem("unplaced", unplaced["requests"], example)
-
-    requests, agent_only, engine_only = (
-        sum(tally[name] for tally in tallies.values()) for name in ("requests", "agent_only", "engine_only")
-    )
-    if requests in (agent_only, engine_only):
+    unplaced = [tally for key, tally in tallies.items() if layout.is_unplaced(key)]
+    if count := total(unplaced, "requests"):
+        yield _problem(
+            "unplaced", count, _example(unplaced, "engine_only") or _example(unplaced, "agent_only")
+        )
+    for key, tally in tallies.items():
+        if tally["requests"] and not tally["any_timed"] and not layout.is_unplaced(key):
+            yield _problem("no_times", tally["requests"], f"iteration {key}")
+    every = tallies.values()
+    agent_only, engine_only = total(every, "agent_only"), total(every, "engine_only")
+    rows = total(every, "requests") + total(every, "seen_twice")
+    if rows in (agent_only, engine_only):
         return  # the run has one side only, which is no fault
-    agent_id, engine_id = (
-        next((tally[name] for tally in tallies.values() if tally[name]), "")
-        for name in ("agent_only_example", "engine_only_example")
-    )
+    agent_id, engine_id = _example(every, "agent_only"), _example(every, "engine_only")
     if agent_only:
         yield _problem("no_engine_record", agent_only, agent_id)
-    if placed_engine_only := engine_only - (unplaced["engine_only"] if unplaced else 0):
+    if placed_engine_only := engine_only - total(unplaced, "engine_only"):
         yield _problem("no_agent_record", placed_engine_only, engine_id)
-    matched = requests - agent_only - engine_only
+    matched = rows - agent_only - engine_only
     if engine_only and matched < _FEW_MATCHED * (matched + agent_only):
         yield _problem("low_match_rate", 1, f"agent: {agent_id[:90]} | engine: {engine_id[:90]}")
+
+
+def total(tallies: Iterable[Fields], name: str) -> int:
+    return sum(tally[name] for tally in tallies)
+
+
+def _example(tallies: Iterable[Fields], side: str) -> str:
+    return next(filter(None, (tally[f"{side}_example"] for tally in tallies)), "")
 
 
 def _problem(kind: str, count: int, example: str) -> Problem:

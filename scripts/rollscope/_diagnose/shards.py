@@ -20,7 +20,7 @@ FILES = (_METRICS, *_LONG_TABLES, statistics.SUMS, statistics.SORTED_VALUES)
 def gather(keys: Sequence[str], folder: str, resources: sql.Resources) -> None:
     """Write FILES into `folder`."""
     statistics.summarise_shard(sorted(keys), folder, resources)
-    iterations = sorted(set(keys) - {layout.UNPLACED}, key=layout.numbers_of)
+    iterations = sorted((key for key in keys if not layout.is_unplaced(key)), key=layout.numbers_of)
     if not iterations:
         for name in (_METRICS, *_LONG_TABLES):
             atomic.write_text(Path(folder, name), "")

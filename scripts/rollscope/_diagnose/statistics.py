@@ -25,7 +25,7 @@ def summarise_shard(keys: Sequence[str], folder: str, resources: sql.Resources) 
         totals = db.rows("statistics/totals")
         sums: Row = {name: _added(row[name] or {} for row in totals) for name in _TOTALS}
         sums |= {"engines": db.rows("statistics/engine_speeds"), "metrics": {}}
-        if engines := [layout.ENGINES.format(key=key) for key in keys if key != layout.UNPLACED]:
+        if engines := [layout.ENGINES.format(key=key) for key in keys if not layout.is_unplaced(key)]:
             db.attach("engines", engines)
             sums["engines"] += db.rows("statistics/engine_loads")
         metrics = db.arrow("statistics/metrics")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rollscope._base import layout
 from rollscope._base.words import Fields, locale
-from rollscope._emit.diagnosis_words import describe
+from rollscope._emit.diagnosis_words import describe, describe_losses
 from rollscope._emit.plain_text import one_line, width
 from rollscope._formats import formats
 
@@ -51,7 +51,11 @@ def _texts(summary: Fields, out_dir: Path, language: str) -> Iterator[tuple[str,
         yield "", words["few_ids_match"].format(ids=ids)
     if has_requests:
         yield from _findings(summary["findings"], words, language)
-    yield "outputs", str(out_dir)
+        doubts = {kind for finding in summary["findings"] for kind in finding["doubts"]} - {"lost_input"}
+        yield from (("", text) for kind, text in locale(language)["doubts"].items() if kind in doubts)
+        if losses := describe_losses(summary["problems"], language):
+            yield "", losses
+    yield "outputs", one_line(str(out_dir))
 
 
 def _findings(findings: list[Fields], words: Fields, language: str) -> Iterator[tuple[str, str]]:
@@ -66,13 +70,20 @@ def _findings(findings: list[Fields], words: Fields, language: str) -> Iterator[
 
 def _matched(requests: Fields, words: dict[str, str]) -> str:
     engine_only = requests["engine_only"]
-    total, matched = requests["total"] - engine_only, requests["with_engine_record"] - engine_only
+    total = requests["total"] + requests["seen_twice"] - engine_only
+    matched = requests["with_engine_record"] - requests["client_timed"] - engine_only
     if not total:
         return words["engines_alone"].format_map(requests)
+    if requests["client_timed"] == requests["with_engine_record"] > 0:
+        return words["client_alone"].format_map(requests)
     # Rounded down, so that 100.0% means all.
     line = words["matched"].format(matched=matched, total=total, percent=1000 * matched // total / 10)
     if not requests["with_engine_record"]:
         return line + words["agent_alone"]
+    if requests["client_timed"]:
+        line += words["some_client_timed"].format_map(requests)
+    if requests["seen_twice"]:
+        return line + words["seen_twice"].format_map(requests)
     return line + (words["engine_only"].format_map(requests) if engine_only else "")
 
 

@@ -5,7 +5,13 @@ from collections.abc import Iterator, Sequence
 from rollscope._base import atomic
 from rollscope._base.words import Fields, locale
 from rollscope._emit import prompts_text
-from rollscope._emit.diagnosis_words import describe, describe_missing, sentences
+from rollscope._emit.diagnosis_words import (
+    describe,
+    describe_losses,
+    describe_missing,
+    rollout_seconds,
+    sentences,
+)
 from rollscope._emit.plain_text import heading, number, one_line, paragraph, table
 
 _ITERATIONS_SHOWN = 10
@@ -21,6 +27,8 @@ def _lines(summary: Fields, language: str) -> Iterator[str]:
     yield heading(words["title"], "=")
     yield sentences(words["overview"], _overview(summary, timed), language)
     yield heading(words["findings"])
+    if losses := describe_losses(summary["problems"], language):
+        yield paragraph(losses, language) + "\n"
     findings = [_finding(rank, each, language) for rank, each in enumerate(summary["findings"], 1)]
     yield "\n\n".join(findings) or words["no_findings"]
     if timed:
@@ -40,7 +48,7 @@ def _overview(summary: Fields, timed: Sequence[Fields]) -> Fields:
     return {
         "count": len(summary["iterations"]),
         "requests": summary["requests"]["total"],
-        "total_s": sum(each["duration_s"] for each in timed),
+        "total_s": sum(map(rollout_seconds, timed)) if timed else None,
         "share": rollouts_s / sum(each["train_step_s"] for each in stepped) if stepped else None,
     }
 

@@ -5,6 +5,7 @@ from itertools import groupby
 from string import Formatter
 from typing import Any, NamedTuple
 
+from rollscope._base.problems import LOSSES
 from rollscope._base.words import Fields, locale
 
 _RANGES_SHOWN = 6
@@ -40,11 +41,19 @@ def describe(finding: Fields, language: str) -> Description:
     fields |= block.get("subjects", {}).get(subject, {})
     for name, item in block.get("items", {}).items():
         fields[name] = ", ".join(_said(item, row) for row in fields[name] or ()) or None
-    cost_s = finding["cost_s"]
-    cost = "unknown_cost" if cost_s is None else "cost" if cost_s > 0 else "no_cost"
+    cost_s, doubts = finding["cost_s"], finding.get("doubts", ())
+    cost = (
+        "unknown_cost"
+        if cost_s is None
+        else "no_cost"
+        if cost_s <= 0
+        else "small_cost"
+        if cost_s < 0.05
+        else "cost"
+    )
     return Description(
         _said(block.get("title_with_subject", ""), fields) or _said(block["title"], fields),
-        sentences(block["evidence"], fields, language),
+        sentences([*block["evidence"], *map(locale(language)["doubts"].get, doubts)], fields, language),
         sentences(block["advice"], fields, language),
         describe_iterations(finding["iterations"], language),
         _said(locale(language)["diagnosis"][cost], finding),
@@ -57,6 +66,16 @@ def describe_missing(missing: Fields, language: str, iteration_count: int = 0) -
     if len(missing["keys"]) < iteration_count:
         title += f" ({describe_iterations(missing['iterations'], language)})"
     return Description(title, consequence, advice)
+
+
+def describe_losses(problem_counts: Mapping[str, int], language: str) -> str:
+    """Empty if no input was lost."""
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in problem_counts.items() if kind in LOSSES)
+    return _said(locale(language)["diagnosis"]["losses"], {"counts": counts or None})
+
+
+def rollout_seconds(iteration: Fields) -> float:
+    return float(iteration["duration_s"] - (iteration.get("between_rollouts_s") or 0))
 
 
 def describe_iterations(numbers: Sequence[int], language: str) -> str:

@@ -19,7 +19,6 @@ def emit_iterations(keys: Sequence[str], resources: sql.Resources) -> None:
         requests = {key: parquet.read(paths[key], _COLUMNS) for key in chunk}
         for key in chunk:
             enhanced_csv.write_part(key, requests[key])
-        requests.pop(layout.UNPLACED, None)
-        if requests:
+        if requests := {key: rows for key, rows in requests.items() if not layout.is_unplaced(key)}:
             with sql.database(replace(resources, threads=1)) as db:  # one thread keeps rows in order
                 trace.write(db, requests)

@@ -10,7 +10,11 @@ _WIDTH = 110
 
 def one_line(text: str) -> str:
     """Input text must not start a line of its own, or steer a terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]", " ", text)
+
+
+def printable(value: object) -> object:
+    return one_line(value) if isinstance(value, str) else value
 
 
 def shortened(text: str, length: int = 300) -> str:

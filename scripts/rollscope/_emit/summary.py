@@ -6,13 +6,16 @@ from collections import Counter
 from collections.abc import Iterable
 
 from rollscope._base import atomic, layout
-from rollscope._base.problems import SKIPPED_RECORDS, Problem, ProblemLog
+from rollscope._base.problems import LOSSES, Problem, ProblemLog
 from rollscope._base.sql import Row
 from rollscope._base.words import Fields, say
 from rollscope._catalog.catalog import Catalog
+from rollscope._diagnose.accounting import record_counts, request_counts
 from rollscope._diagnose.matching import matching_problems
 from rollscope._emit.cells import as_cell
 from rollscope._emit.diagnosis_words import Description, describe, describe_missing
+from rollscope._emit.plain_text import printable
+from rollscope._emit.trace import large_traces
 
 FORMAT_VERSION = 1
 
@@ -50,35 +53,19 @@ def _of_requests(catalog: Catalog, statistics: Fields, verdicts: Fields) -> Row:
     tallies = {key: each["tally"] for key, each in joins.items()}
     problems = [*catalog.problems, *(problem for each in joins.values() for problem in each["problems"])]
     problems += matching_problems(tallies)
-    skipped = sum(problem["count"] for problem in problems if problem["kind"] in SKIPPED_RECORDS)
     for each in verdicts["iterations"]:
         each["clock_offsets_s"] = joins[layout.key_of(each["iteration"], each["attempt"])]["clock_offsets_s"]
-
-    def total(name: str) -> int:
-        return sum(tally[name] for tally in tallies.values())
-
+    problems += large_traces(verdicts["iterations"])
+    losses = ["lost_input"] if any(problem["kind"] in LOSSES for problem in problems) else []
+    findings = [each | {"doubts": each["doubts"] + losses} for each in verdicts["findings"]]
     return {
         "sources": catalog.file_counts,
-        # `read` is counted by the readers and the rest by the join, so a lost record would show.
-        "records": {
-            "read": catalog.record_count + skipped,
-            "requests": total("requests"),
-            "merged": total("request_records") - total("requests"),
-            "markers_and_outcomes": catalog.marker_count + total("outcome_records"),
-            "listed": skipped + total("never_sent_records"),
-        },
-        "requests": {
-            "total": total("requests"),
-            "by_status": statistics["by_status"],
-            "with_engine_record": total("requests") - total("agent_only"),
-            "engine_only": total("engine_only"),
-            "client_timed": total("client_timed"),
-            "unplaced": tallies.get(layout.UNPLACED, {}).get("requests", 0),
-        },
+        "records": record_counts(catalog, tallies),
+        "requests": request_counts(tallies, statistics["by_status"]),
         "metrics": statistics["metrics"],
         "problems": problems,
         "iterations": verdicts["iterations"],
-        "findings": [_with_message(each, describe(each, "en")) for each in verdicts["findings"]],
+        "findings": [_with_message(each, describe(each, "en")) for each in findings],
         "missing": [_with_message(each, describe_missing(each, "en")) for each in verdicts["missing"]],
     }
 
@@ -92,7 +79,7 @@ def _write_problems(log: ProblemLog, path: str, language: str) -> Counter[str]:
     for problem in log.rows():
         counts[problem["kind"]] += problem["count"]
         worded = {**problem, "message": say(problem["message"], language)}
-        writer.writerow({column: as_cell(value) for column, value in worded.items()})
+        writer.writerow({column: as_cell(printable(value)) for column, value in worded.items()})
     atomic.write_text(path, text.getvalue())
     return counts
 

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from rollscope._base import atomic
 from rollscope._base.words import Fields, locale
+from rollscope._emit.plain_text import one_line
 
 _PHASE_ROWS = {
     "queue_ms": "add_to_schedule_ms",
@@ -19,13 +20,16 @@ def write(statistics_path: str, summary_path: str, output: str, language: str, r
     requests = atomic.read_json(summary_path)["requests"]
     sections = {
         "overview": _overview(words, requests),
-        "tpot": _tpot(words, statistics, requests["total"]),
+        "tpot": _tpot(words, statistics, requests["total"] + requests["seen_twice"]),
         "phases": _phases(words, statistics["metrics"]),
         "throughput": _throughput(words, statistics),
         "engines": _engines(words, statistics["engines"]),
     }
     lines = ["=" * 70, words["title"], "=" * 70, ""]
-    lines += [f"{words['generated']}: {datetime.now():%Y-%m-%d %H:%M:%S}", f"{words['run_dir']}: {run_dir}"]
+    lines += [
+        f"{words['generated']}: {datetime.now():%Y-%m-%d %H:%M:%S}",
+        f"{words['run_dir']}: {one_line(run_dir)}",
+    ]
     for heading, body in sections.items():
         lines += ["", words[heading], "-" * 40, *body]
     atomic.write_text(output, "".join(f"{line.rstrip()}\n" for line in lines))
@@ -33,7 +37,8 @@ def write(statistics_path: str, summary_path: str, output: str, language: str, r
 
 def _overview(words: Fields, requests: Fields) -> Iterator[str]:
     yield f"{words['requests']}: {requests['total']:,}"
-    yield f"{words['matched']}: {_share(requests['with_engine_record'], requests['total'])}"
+    by_engine = requests["with_engine_record"] - requests["client_timed"] - requests["seen_twice"]
+    yield f"{words['matched']}: {_share(by_engine, requests['total'])}"
     if requests["client_timed"]:
         yield f"{words['client_timed']}: {_share(requests['client_timed'], requests['total'])}"
 
@@ -67,7 +72,7 @@ def _engines(words: Fields, engines: list[Fields]) -> Iterator[str]:
         tpot, latency, concurrency = (
             _number(engine[f"mean_{name}"]) for name in ("tpot_ms", "e2e_ms", "concurrency")
         )
-        yield row(engine["address"], tpot, engine["rated_requests"], latency, concurrency)
+        yield row(one_line(engine["address"]), tpot, engine["rated_requests"], latency, concurrency)
     yield from ("", words["engine_note"])
 
 

@@ -1,17 +1,22 @@
 """Traces for Perfetto and chrome://tracing: a JSON array with one event a line."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
+from pathlib import Path
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rollscope._base import atomic, layout, parquet
 from rollscope._base.chunks import beside, numbered, split
+from rollscope._base.problems import Problem
 from rollscope._base.sql import Database
+from rollscope._base.words import Fields, phrase
 
 OPEN, BETWEEN, CLOSE = b"[\n", b",\n", b"\n]\n"
+SIGNATURE = b'[{"name":"process_name","ph":"M","pid":'  # how every trace begins, without its line ends
 _PIDS_PER_ATTEMPT = 1_000_000
 _ITERATIONS = pa.schema({"key_no": pa.int64(), "pid": pa.int64(), "critical_app_id": pa.string()})
 
@@ -33,16 +38,45 @@ REQUEST_COLUMNS = (
     *("terminal_reason", "tool", "is_estimated", "timing_source"),
 )
 _EVENTS_AT_ONCE = 8192
+# A request takes about 1.7 kB. chrome://tracing opens no file above 256 MB, and Perfetto slows long before.
+_MOST_REQUESTS, _EXCERPT_REQUESTS = 60_000, 30_000
+
+
+def has_excerpt(requests: int) -> bool:
+    return requests > _MOST_REQUESTS
+
+
+def large_traces(iterations: Iterable[Fields]) -> Iterator[Problem]:
+    for each in iterations:
+        if has_excerpt(each["requests"]):
+            path = layout.TRACE_EXCERPT.format(key=layout.key_of(each["iteration"], each["attempt"]))
+            yield Problem(
+                kind="large_trace", file="", count=1, example=path, message=phrase("run_problems.large_trace")
+            )
 
 
 def write(db: Database, requests: Mapping[str, pa.Table]) -> None:
     """`requests` has each iteration's published rows. Arrow joins the texts, twice as fast as SQL does."""
-    keys = list(requests)
+    drawn = {key: _drawn(key, rows) for key, rows in requests.items()}
+    _write(db, drawn, layout.TRACE)
+    for key, rows in drawn.items():
+        atomic.remove(Path(layout.TRACE_EXCERPT.format(key=key)))
+        if has_excerpt(len(requests[key])):
+            db.register("whole", rows)
+            _write(db, {key: db.arrow("emit/excerpt", requests=_EXCERPT_REQUESTS)}, layout.TRACE_EXCERPT)
+
+
+def _write(db: Database, rows: Mapping[str, pa.Table], pattern: str) -> None:
+    keys = list(rows)
     iterations = [
         {"key_no": no, "pid": _pid(key), "critical_app_id": _critical(key)} for no, key in enumerate(keys)
     ]
     db.register("iterations", pa.Table.from_pylist(iterations, _ITERATIONS))
-    drawn = numbered(pa.concat_tables(_drawn(no, key, requests[key]) for no, key in enumerate(keys)))
+    drawn = numbered(
+        pa.concat_tables(
+            beside(rows[key], key_no=pa.repeat(no, len(rows[key]))) for no, key in enumerate(keys)
+        )
+    )
     db.register("drawn", drawn)
     db.view("emit/lanes")
     threads = numbered(db.arrow("emit/threads"), "thread_no")
@@ -64,9 +98,11 @@ def write(db: Database, requests: Mapping[str, pa.Table]) -> None:
         name = f"Iteration {iteration}" + (f" (attempt {attempt})" if attempt > 1 else "")
         process = {"name": "process_name", "ph": "M", "pid": _pid(key), "args": {"name": name}}
         events = chain(
-            own_threads["events"].chunks, _slices(own_slices, fields.combine_chunks()), _counters(key)
+            own_threads["events"].chunks,
+            _slices(own_slices, fields.combine_chunks()),
+            _counters(key, pattern),
         )
-        with atomic.replacing(layout.TRACE.format(key=key)) as partial, partial.open("wb") as trace:
+        with atomic.replacing(pattern.format(key=key)) as partial, partial.open("wb") as trace:
             trace.write(OPEN + msgspec.json.encode(process))
             trace.writelines(map(_end_to_end, filter(len, events)))
             trace.write(CLOSE)
@@ -83,12 +119,12 @@ def _critical(key: str) -> str | None:
     return next(iter(trajectories["app_id"].filter(trajectories["is_critical"]).to_pylist()), None)
 
 
-def _drawn(key_no: int, key: str, requests: pa.Table) -> pa.Table:
+def _drawn(key: str, requests: pa.Table) -> pa.Table:
     timeline = parquet.read(layout.TIMELINE.format(key=key))
     timed = requests.select(REQUEST_COLUMNS)
     if len(timeline) < len(timed):
         timed = timed.take(timeline["request_no"])
-    return beside(timeline, timed, key_no=pa.repeat(key_no, len(timeline)))
+    return beside(timeline, timed)
 
 
 def _slices(slices: pa.Table, fields: pa.Table) -> Iterator[pa.StringArray]:
@@ -103,8 +139,12 @@ def _slices(slices: pa.Table, fields: pa.Table) -> Iterator[pa.StringArray]:
             )
 
 
-def _counters(key: str) -> Iterator[pa.StringArray]:
-    for load in parquet.read(layout.ENGINE_LOAD.format(key=key)).to_batches(_EVENTS_AT_ONCE):
+def _counters(key: str, pattern: str) -> Iterator[pa.StringArray]:
+    loads = parquet.read(layout.ENGINE_LOAD.format(key=key))
+    if pattern == layout.TRACE_EXCERPT:  # every few changes, and each engine's return to idleness
+        is_sampled = np.arange(len(loads)) % (len(loads) // _EXCERPT_REQUESTS + 1) == 0
+        loads = loads.filter(is_sampled | (loads["running"].to_numpy() == 0))
+    for load in loads.to_batches(_EVENTS_AT_ONCE):
         engines = load["engine"].dictionary_encode()
         openings = [
             f',\n{{"name":{msgspec.json.encode(address).decode()},"ph":"C","pid":{_pid(key)},"ts":'

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rollscope._base import layout
 from rollscope._base.words import Fields
 from rollscope._emit.plain_text import one_line
+from rollscope._formats import formats
 
 
 class SummaryChanges:
@@ -14,10 +15,12 @@ class SummaryChanges:
         self._problem_kinds: set[str] = set()
 
     def lines(self, summary: Fields) -> Iterator[str]:
+        under_way = _under_way(summary)
         iterations = {_name(iteration): _figures(iteration) for iteration in summary["iterations"]}
         for name, figures in iterations.items():
             if figures != self._iterations.get(name):
-                yield f"{name}{', updated' if name in self._iterations else ''}: {figures}"
+                caution = " (so far: it may be in progress)" if name in under_way else ""
+                yield f"{name}{', updated' if name in self._iterations else ''}: {figures}{caution}"
         yield from (f"{name}: removed" for name in self._iterations if name not in iterations)
 
         # A finding's message and cost move with every iteration, so it is told only once.
@@ -35,6 +38,19 @@ class SummaryChanges:
 def _name(iteration: Fields) -> str:
     attempt = f" (attempt {iteration['attempt']})" if iteration["attempt"] > 1 else ""
     return f"Iteration {iteration['iteration']}{attempt}"
+
+
+def _under_way(summary: Fields) -> list[str]:
+    """Those that may not have ended: no marker or whole file says so, and none began after them."""
+    is_written_whole = any(formats()[source].iteration_from == "file" for source in summary["sources"])
+    timed = [each for each in summary["iterations"] if each["duration_s"] is not None]
+    latest_start = max((each["start_tick"] for each in timed), default=0)
+    return [
+        _name(each)
+        for each in timed
+        if each["start_tick"] + each["duration_s"] >= latest_start
+        and (each["seems_unfinished"] or not (is_written_whole or each["rollout_s"]))
+    ]
 
 
 def _figures(iteration: Fields) -> str:

@@ -66,7 +66,7 @@ class Side:
         return [row[measure] for row in self.iterations if row[measure] is not None]
 
     def share(self, count: str) -> float:
-        return sum(self.values(count)) / sum(self.values("requests"))
+        return sum(self.values(count)) / sum(self.values("row_count"))
 
 
 def read_side(name: str, out_dir: str, ranges: list[range] | None) -> Side:
@@ -78,10 +78,12 @@ def read_side(name: str, out_dir: str, ranges: list[range] | None) -> Side:
         rows = db.rows("compare/measures")
     if not rows:
         raise RollscopeError(f"{out_dir} has no request in the iterations to compare.")
-    durations_s = {(row["iteration"], row["attempt"]): row.get("duration_s") for row in picked}
+    summarised = {(row["iteration"], row["attempt"]): row for row in picked}
     for row in rows:
-        duration_s, tokens = durations_s[row["iteration"], row["attempt"]], row["output_tokens"]
-        row["duration_s"] = duration_s
+        figures = summarised[row["iteration"], row["attempt"]]
+        duration_s = None if figures.get("between_rollouts_s") else figures.get("duration_s")
+        tokens = figures.get("output_tokens")
+        row |= {"duration_s": duration_s, "requests": figures.get("requests", row["row_count"])}
         row["output_tokens_per_s"] = tokens / duration_s if tokens and duration_s else None
     return Side(name, out_dir, rows)
 

@@ -50,7 +50,7 @@ def write_charts(
     own = zip(keys, split(requests.select(["key_no", *_LATENCIES]), count), split(chains, count), strict=True)
     for key_no, (key, latencies, own_chains) in enumerate(own):
         detail = None
-        if own_chains and key != layout.UNPLACED:
+        if own_chains and not layout.is_unplaced(key):
             span = spans[key_no]
             duration_us = max(span["last_us"] - span["first_us"], 1)
             of_calls = key_no in unloaded

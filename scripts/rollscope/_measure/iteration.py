@@ -12,9 +12,10 @@ from rollscope._base.sql import Database
 from rollscope._measure import concurrency
 from rollscope._measure.charts import write_charts
 
+_SUSPECTS = pa.schema({"key_no": pa.int64(), "engine_key": pa.int64(), "is_suspect": pa.bool_()})
 _CHAINS = (
     *("key_no", "iteration", "attempt", "chain", "end_us", "route_us", "queue_us", "env_us"),
-    *("env_over_p95_us", "cache_miss_us", "length_cap_us", "preemption_us"),
+    *("env_over_p95_us", "cache_miss_us", "length_cap_us", "preemption_us", "unseen_us"),
 )
 
 
@@ -25,9 +26,15 @@ def measure(db: Database, keys: Sequence[str], requests: pa.Table) -> None:
     engines = _engines(db, load)
     db.create("measure/phase_totals")
     workload = db.keep("measure/workload")
+    db.create("measure/preemptions")
     chains = db.keep("measure/chains")
     trajectories = db.keep("measure/trajectories")
-    lists = {"engines": engines, "slowest": db.arrow("measure/slowest"), "tools": db.arrow("measure/tools")}
+    lists = {
+        "engines": engines,
+        "slowest": db.arrow("measure/slowest"),
+        "tools": db.keep("measure/tools"),
+        "subject_ends": db.arrow("measure/subject_ends"),
+    }
     metrics = beside(
         workload,
         db.arrow("measure/ends"),
@@ -47,22 +54,32 @@ def measure(db: Database, keys: Sequence[str], requests: pa.Table) -> None:
         (_write_stream, layout.CHAIN_ENGINES, db.arrow("measure/chain_engines")),
     ):
         for key, rows in zip(keys, split(table, len(keys)), strict=True):
-            if key != layout.UNPLACED:
+            if not layout.is_unplaced(key):
                 write(rows, pattern.format(key=key))
     write_charts(db, keys, requests, chains, load)
 
 
 def _engines(db: Database, load: pa.Table) -> pa.Table:
     db.register("engine_load", load)
-    db.register(
-        "decode_spans", concurrency.with_integrals(db.arrow("measure/decode_spans"), ["batch", "context"])
-    )
-    db.create("measure/decode_speeds")
+    _compare_decode_speeds(db)
     admitting = db.keep("measure/admitting")
     as_one_engine = beside(admitting, engine_key=admitting["key_no"])
     db.register("fleet_load", concurrency.load(as_one_engine, ["queued", "taken"]))
     db.create("measure/queues")
     return db.keep("measure/engines")
+
+
+def _compare_decode_speeds(db: Database) -> None:
+    spans = concurrency.with_integrals(db.arrow("measure/decode_spans"), ["batch", "context"])
+    db.register("decode_spans", spans)
+    db.create("measure/decode_cells")
+    db.register("suspects", _SUSPECTS.empty_table())
+    speeds = db.keep("measure/decode_speeds")
+    if suspects := speeds.filter(speeds["is_suspect"]).select(_SUSPECTS.names):
+        db.register("suspects", suspects)
+        db.register("first_speeds", speeds)
+        db.register("second_speeds", db.arrow("measure/decode_speeds"))
+        db.register("decode_speeds", db.arrow("measure/compare_again"))
 
 
 def _published(table: pa.Table, first_private: str) -> pa.Table:

@@ -2,7 +2,8 @@
 -- Reads: rollouts
 SELECT key, position, longest_reply, longest_replies, sized_replies, longest_replies_s, mean_shorter_reply
 FROM rollouts
-WHERE longest_replies >= $length_cap_share * sized_replies
+WHERE shows_lengths
+    AND longest_replies >= $length_cap_share * sized_replies
     AND longest_replies >= 3 + 5 * ratio(nearly_longest_replies, longest_reply - longest_reply * 9 // 10)
     AND longest_reply >= 16
     -- If none is shorter, the length was asked for.

@@ -7,7 +7,7 @@ WITH critical_paths AS (
 
 SELECT
     iteration, attempt, trajectories, requests,
-    timed_output_tokens AS output_tokens,
+    CASE WHEN shows_lengths THEN timed_output_tokens END AS output_tokens,
     start_tick, duration_s, tail_share, waiting_share,
     critical_paths.* EXCLUDE (key),
     COLUMNS(lambda name: name GLOB 'mean_*_s' AND name NOT IN ('mean_end_s', 'mean_trajectory_s')),
@@ -18,6 +18,6 @@ SELECT
     what_if_s['first_90_percent'] AS what_if_first_90_percent_s,
     no_queue_floor_s, env_p95_s, mean_reward, rollout_s, train_step_s,
     ratio(coalesce(rollout_s, duration_s), train_step_s) AS rollout_share,
-    seems_unfinished
+    seems_unfinished, between_rollouts_s
 FROM rollouts JOIN critical_paths USING (key) JOIN savings USING (key) LEFT JOIN fleets USING (key)
 ORDER BY iteration, attempt

@@ -2,6 +2,7 @@
 -- Reads: fleets, rollouts
 WITH run AS (
     SELECT
+        count(*) AS iterations,
         count(*) FILTER (NOT seems_unfinished AND timed_trajectories > 0) AS comparable,
         bool_or(len(tools) > 0) AS names_tools,
         count(mean_reward) > 0 AS has_rewards,
@@ -14,13 +15,17 @@ gaps AS (
         CASE WHEN timed_trajectories = 0 THEN 'trajectories' END,
         CASE WHEN decode_timed_requests + queue_timed_requests = 0
             THEN CASE WHEN timed_engines > 0 THEN 'joined_engine_records' ELSE 'engine_phases' END END,
+        CASE WHEN replies_without_engine_record > 0 AND decode_timed_requests + queue_timed_requests > 0
+            THEN 'some_engine_records' END,
+        CASE WHEN queue_timed_requests > 0 AND NOT shows_preemptions THEN 'preemptions' END,
         CASE WHEN decode_timed_requests > 0 AND queue_timed_requests = 0 THEN 'queue' END,
         CASE WHEN engine_count IS NULL THEN 'addresses' WHEN engine_count = 1 THEN 'peers'
             WHEN timed_engines > 1 AND compared_engines = 0 THEN 'equal_load' END,
         CASE WHEN timed_trajectories > 0 AND tool_calls = 0 THEN 'tool_times' END,
         CASE WHEN tool_calls > 0 AND NOT names_tools THEN 'tool_names' END,
-        CASE WHEN sized_replies = 0 THEN 'reply_lengths' END,
+        CASE WHEN sized_replies = 0 THEN 'reply_lengths' WHEN sized_replies < replies THEN 'some_reply_lengths' END,
         CASE WHEN is_staggered THEN 'common_start' END,
+        CASE WHEN holds_several_rollouts THEN 'rollout_limits' WHEN NOT is_numbered AND iterations > 1 THEN 'iteration_numbers' END,
         CASE WHEN seems_unfinished THEN 'end_of_iteration' END,
         CASE WHEN timed_trajectories > 0 AND comparable < 4 THEN 'history' END,
         CASE WHEN timed_trajectories > 0 AND NOT has_rewards THEN 'rewards' END,

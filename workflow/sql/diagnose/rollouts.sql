@@ -1,9 +1,9 @@
--- One row per iteration: its metrics, its place in the order in which they ran, and what the log's markers say of it.
+-- One row per iteration: its metrics, its place in the order in which they ran, and what markers and pauses say of it.
 -- Reads: iteration_metrics, marked
 -- Only an iteration that no next one follows can have been cut short: the last, or the last before a restart.
 WITH in_order AS (
     SELECT
-        key, rollout_s, train_step_s,
+        key, rollout_s, train_step_s, is_numbered, between_rollouts_s,
         row_number() OVER just_before AS position,
         coalesce(list_sum(map_values(terminal_reasons)), 0) / greatest(1, trajectories) AS ended_share,
         (lead(iteration) OVER just_before > iteration) IS NOT true AND rollout_s IS NULL AND (
@@ -23,6 +23,9 @@ SELECT
     mean_end_s - mean_before_start_s AS mean_trajectory_s,
     -- Trajectories that start all through the iteration are no single batch, and do not wait for each other.
     coalesce(mean_before_start_s > 0.2 * duration_s, false) AS is_staggered,
+    -- A change would seem to shorten only the last of them, so no cost can be told.
+    NOT is_numbered AND (is_staggered OR between_rollouts_s IS NOT NULL) AS holds_several_rollouts,
+    is_nearly_all(sized_replies, replies) AS shows_lengths,
     1 - ratio(first_90_percent_s, duration_s) AS tail_share,
     1 - ratio(mean_end_s, duration_s) AS waiting_share
 FROM iteration_metrics JOIN in_order USING (key)

@@ -2,8 +2,8 @@
 -- Reads: rollouts, what_ifs
 SELECT
     key,
-    map(list(change), list(what_ifs.duration_s)) AS what_if_s,
-    map(list(change), list(rollouts.duration_s - what_ifs.duration_s)) AS saved_s
-FROM what_ifs JOIN rollouts USING (key)
-WHERE subject IS NULL
+    map(list(change) FILTER (change IS NOT NULL), list(what_ifs.duration_s) FILTER (change IS NOT NULL)) AS what_if_s,
+    map(list(change) FILTER (change IS NOT NULL), list(rollouts.duration_s - what_ifs.duration_s) FILTER (change IS NOT NULL))
+        AS saved_s
+FROM rollouts LEFT JOIN (FROM what_ifs WHERE subject IS NULL) AS what_ifs USING (key)
 GROUP BY key

@@ -1,5 +1,5 @@
 -- One row per chain: its time by phase, and the microseconds that each change to its requests would spare it.
--- Reads: timeline, span, phase_totals, intervals, engines, workload
+-- Reads: timeline, span, phase_totals, preemptions, workload
 WITH limits AS (
     SELECT
         key_no, chain,
@@ -15,18 +15,17 @@ totals AS (
     SELECT key_no, chain, CAST(sum(COLUMNS('_us$')) AS DOUBLE) FROM phase_totals GROUP BY key_no, chain
 ),
 
-preemptions AS (
-    SELECT
-        key_no, chain,
-        stable_sum(least(own_us, greatest(0, to_us - from_us - tpot_ms * 1000 * (output_len - 1)))) AS preemption_us
-    FROM intervals LEFT JOIN engines USING (key_no, engine_key)
-    WHERE phase = 'decode' AND status = 'preempted'
-    GROUP BY key_no, chain
+preempted AS (
+    SELECT key_no, chain, stable_sum(preemption_us) AS preemption_us FROM preemptions GROUP BY key_no, chain
 )
 
 SELECT
     key_no, iteration, attempt, chain, request_no, start_us, end_us, preemption_us,
-    coalesce(COLUMNS('^(route|queue|prefill|decode|llm_unsplit|env|env_over_p95)_us$'), 0),
+    -- A phase that none of its requests shows is unknown. Where others call tools, no call means no time.
+    queue_us, prefill_us, decode_us, env_over_p95_us, unseen_us,
+    CASE WHEN routed_requests > 0 THEN route_us END AS route_us,
+    CASE WHEN tool_calls > 0 THEN coalesce(env_us, 0) END AS env_us,
+    coalesce(llm_unsplit_us, 0) AS llm_unsplit_us,
     switch_prefill_us * (1 - 1 / greatest(1, switch_prefill_ratio)) AS cache_miss_us,
     longest_decodes_us * (1 - mean_shorter_reply / longest_reply) AS length_cap_us,
     -- Requests are in the order of their app_id, which so breaks a tie.
@@ -36,5 +35,5 @@ SELECT
 FROM limits
 JOIN workload USING (key_no)
 LEFT JOIN totals USING (key_no, chain)
-LEFT JOIN preemptions USING (key_no, chain)
+LEFT JOIN preempted USING (key_no, chain)
 ORDER BY key_no, from_last

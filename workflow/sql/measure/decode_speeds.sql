@@ -1,26 +1,19 @@
 -- One row per engine that decoded under the same load as some peer: how much longer its tokens took.
--- A load is a band of concurrency (13% wide, or one request) and a band of the batch's mean context
--- length. Engines are compared within each load, in logarithms, and the differences are averaged
--- by their precision, `weight`. A request's `noise` then gives the standard error noise / sqrt(weight).
--- Reads: decode_spans, with the integrals of `batch` and `context`
+-- Engines are compared within each load, in logarithms, and the differences are averaged by their precision,
+-- `weight`. A request's `noise` then gives the standard error noise / sqrt(weight). A suspect is nobody's peer.
+-- Reads: decode_cells, suspects
 WITH cells AS (
-    SELECT
-        key_no, engine_key,
-        round(8 * ln(round(greatest(1, batch_us / (to_us - from_us))))) AS concurrency_band,
-        floor(2.5 * ln(1 + greatest(0, context_us / batch_us) / 2000)) AS context_band,
-        count(*) AS requests,
-        list_sort(list(log_tpot)) AS log_tpots
-    FROM decode_spans
-    WHERE log_tpot IS NOT NULL
-    GROUP BY ALL
+    SELECT *, list_sum(log_tpots) AS log_tpot_sum, is_suspect IS NULL AS is_peer
+    FROM decode_cells LEFT JOIN suspects USING (key_no, engine_key)
 ),
 
 loads AS (
     SELECT
         key_no, concurrency_band, context_band,
         sum(requests) AS all_requests,
-        stable_sum(list_sum(log_tpots)) AS all_log_tpots
+        stable_sum(log_tpot_sum) AS all_log_tpots
     FROM cells
+    WHERE is_peer
     GROUP BY ALL
 ),
 
@@ -33,11 +26,12 @@ noises AS (
 comparisons AS (
     SELECT
         key_no, engine_key, requests,
-        list_sum(log_tpots) / requests AS log_tpot,
-        log_tpot - (all_log_tpots - list_sum(log_tpots)) / (all_requests - requests) AS difference,
-        requests * (all_requests - requests) / all_requests AS weight
+        all_requests - if(is_peer, requests, 0) AS peer_requests,
+        log_tpot_sum / requests AS log_tpot,
+        log_tpot - (all_log_tpots - if(is_peer, log_tpot_sum, 0)) / peer_requests AS difference,
+        requests * peer_requests / (requests + peer_requests) AS weight
     FROM cells JOIN loads USING (key_no, concurrency_band, context_band)
-    WHERE all_requests > requests
+    WHERE peer_requests > 0
 )
 
 SELECT
@@ -46,6 +40,7 @@ SELECT
     exp(stable_sum(weight * difference) / comparison_weight) AS slowdown,
     exp(stable_sum(weight * log_tpot) / comparison_weight) / 1000 AS compared_tpot_ms,
     CAST(sum(requests) AS BIGINT) AS compared_requests,
-    stable_sum(if(difference > 0, weight, 0)) / comparison_weight AS slower_share
+    stable_sum(if(difference > 0, weight, 0)) / comparison_weight AS slower_share,
+    slowdown >= 1.1 AND ln(slowdown) * sqrt(comparison_weight) >= 3 * greatest(0.05, coalesce(tpot_noise, 0.3)) AS is_suspect
 FROM comparisons JOIN noises USING (key_no)
 GROUP BY key_no, engine_key, tpot_noise

@@ -5,15 +5,24 @@ WITH addresses AS (
     FROM (SELECT DISTINCT key_no, engine, prefill_engine FROM requests)
 ),
 
+-- In whole nanoseconds, so that the order of the rows can't change the sum.
+request_means AS (
+    SELECT key_no, engine AS address, avg(CAST(tpot_ms * 1e6 AS BIGINT)) / 1e6 AS mean_request_tpot_ms
+    FROM requests
+    WHERE tpot_ms < 1e12
+    GROUP BY key_no, engine
+),
+
 served AS (
     SELECT
         key_no, engine_key,
         count(*) AS requests,
         CAST(count(DISTINCT sender_key) AS DOUBLE) AS assignments,
-        CAST(sum(prompt_len) AS BIGINT) AS prompt_tokens,
-        CAST(sum(output_len) AS BIGINT) AS output_tokens,
-        coalesce(sum(output_len), count(*)) AS work,
-        CASE WHEN count(schedule_us) + count(resumed_us) > 0 THEN count(resumed_us) END AS preemptions,
+        count(CASE WHEN was_answered THEN 1 END) AS replies,
+        CASE WHEN is_nearly_all(count(prompt_len), replies) THEN CAST(sum(prompt_len) AS BIGINT) END AS prompt_tokens,
+        CASE WHEN is_nearly_all(count(output_len), replies) THEN CAST(sum(output_len) AS BIGINT) END AS output_tokens,
+        CASE WHEN count(CASE WHEN NOT hides_preemption THEN coalesce(schedule_us, resumed_us) END) > 0 THEN count(resumed_us) END
+            AS preemptions,
         count(schedule_us - add_us) > 0 AS shows_queue,
         max(coalesce(finish_us, reply_us)) AS last_reply_us,
         sum(coalesce(finish_us, reply_us) - coalesce(add_us, route_us, call_start_us)) AS request_us,
@@ -23,8 +32,9 @@ served AS (
             sum(CASE WHEN status = 'ok' AND output_len > 1 THEN finish_us - prefill_done_us END) / 1000,
             sum(CASE WHEN status = 'ok' AND output_len > 1 AND prefill_done_us IS NOT NULL THEN output_len - 1 END)
         ) AS pooled_tpot_ms
-    FROM timeline
-    WHERE engine_key IS NOT NULL
+    FROM timeline JOIN (SELECT key_no, seen_twice FROM span) USING (key_no)
+    -- Where the two sides don't join, the engines' own records tell of them.
+    WHERE engine_key IS NOT NULL AND (seen_twice = 0 OR status != 'no_engine_record')
     GROUP BY key_no, engine_key
 ),
 
@@ -51,7 +61,9 @@ fleets AS (
     SELECT
         key_no,
         count(requests) AS engines,
-        sum(COLUMNS('^(requests|assignments|work|request_us|served_us|queued_us)$')) AS "all_\1"
+        count(queued_us) AS loaded_engines,
+        count(output_tokens) = engines AS shows_tokens,
+        sum(COLUMNS('^(requests|assignments|output_tokens|request_us|served_us|queued_us)$')) AS "all_\1"
     FROM known
     GROUP BY key_no
 )
@@ -68,19 +80,21 @@ SELECT
     preemptions,
     pooled_tpot_ms AS tpot_ms,
     slowdown,
+    mean_request_tpot_ms,
     -- The columns from here on are not published.
     engine_key, compared_tpot_ms, compared_requests, slower_share, comparison_weight, tpot_noise,
     seconds(request_us) AS request_s,
     assignments, engines, all_assignments,
     ratio(all_requests - known.requests, engines - 1) AS peer_requests,
     ratio(seconds(all_request_us - request_us), engines - 1) AS peer_request_s,
-    ratio(seconds(all_queued_us - queued_us), engines - 1) AS peer_queued_s,
-    ratio(all_served_us * work, all_work * served_us) AS fleet_pace,
+    ratio(seconds(all_queued_us - queued_us), least(engines, loaded_engines) - 1) AS peer_queued_s,
+    ratio(all_served_us, served_us) * if(shows_tokens, output_tokens / all_output_tokens, known.requests / all_requests) AS fleet_pace,
     key_no
 FROM known
 JOIN fleets USING (key_no)
 JOIN span USING (key_no)
 JOIN addresses USING (key_no, engine_key)
+LEFT JOIN request_means USING (key_no, address)
 LEFT JOIN queues USING (key_no, engine_key)
 LEFT JOIN decode_speeds USING (key_no, engine_key)
 ORDER BY key_no, address

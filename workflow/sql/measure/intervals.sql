@@ -6,7 +6,7 @@
 WITH stages AS (
     SELECT *, 'route' AS phase, 'engine_choice' AS stage, call_start_us AS from_us, route_us AS to_us FROM timeline
     UNION ALL
-    SELECT *, 'route', 'delivery', coalesce(route_us, call_start_us), coalesce(add_us, route_us) FROM timeline
+    SELECT *, 'route', 'delivery', coalesce(route_us, call_start_us), add_us FROM timeline
     UNION ALL
     SELECT *, 'queue', 'queue', add_us, schedule_us FROM timeline
     UNION ALL

@@ -10,6 +10,7 @@ SELECT
     sum(CASE WHEN phase = 'llm_unsplit' THEN own_us END) AS llm_unsplit_us,
     sum(CASE WHEN phase = 'env' THEN own_us END) AS env_us,
     sum(CASE WHEN is_in_llm THEN own_us END) AS llm_us,
+    sum(CASE WHEN stage IN ('whole_call', 'unfinished') AND prefill_done_us IS NULL THEN own_us END) AS unseen_us,
     sum(CASE WHEN stage = 'engine_choice' THEN own_us END) AS engine_choice_us,
     sum(CASE WHEN phase = 'env' THEN least(own_us, greatest(0, to_us - from_us - env_p95_us)) END) AS env_over_p95_us,
     sum(CASE WHEN phase = 'prefill' AND changed_engine THEN own_us END) AS switch_prefill_us,

@@ -2,7 +2,7 @@
 -- A record of no trajectory, such as one of a validation pass, sets the limits only if all are such.
 -- Reads: iterations, timeline
 SELECT
-    key_no, iteration, attempt, requests,
+    key_no, iteration, attempt, requests, seen_twice,
     count(trajectory_key) > 0 AS has_trajectories,
     coalesce(min(if_known(trajectory_key, start_us)), min(start_us)) AS first_us,
     coalesce(max(if_known(trajectory_key, end_us)), max(end_us)) AS last_us,
@@ -12,4 +12,4 @@ SELECT
     sum(CASE WHEN 10 * (schedule_us - add_us) > finish_us - add_us THEN schedule_us - add_us END) * 500
         > sum(finish_us - add_us) AS has_queues
 FROM iterations LEFT JOIN timeline USING (key_no)
-GROUP BY key_no, iteration, attempt, requests
+GROUP BY key_no, iteration, attempt, requests, seen_twice

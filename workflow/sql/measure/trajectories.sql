@@ -1,4 +1,4 @@
--- One row per trajectory, in order: the published table. Its phases, before_start among them, add up to end_s.
+-- One row per trajectory, in order: the published table. Its known phases, before_start among them, add up to end_s.
 -- One that has no timed request has no times.
 -- Reads: requests, outcomes, chains, span
 WITH sizes AS (
@@ -6,9 +6,9 @@ WITH sizes AS (
         key_no, app_id,
         min(prompt_group) AS prompt_group,
         count(*) AS steps,
-        CAST(sum(prompt_len) AS BIGINT) AS prompt_tokens,
-        CAST(sum(output_len) AS BIGINT) AS output_tokens
-    FROM requests
+        CASE WHEN bool_and(prompt_len IS NOT NULL OR NOT is_answered) THEN CAST(sum(prompt_len) AS BIGINT) END AS prompt_tokens,
+        CASE WHEN bool_and(output_len IS NOT NULL OR NOT is_answered) THEN CAST(sum(output_len) AS BIGINT) END AS output_tokens
+    FROM (SELECT *, was_answered(output_len, error, coalesce(finish_tick, vllm_end_tick, router_end_tick)) AS is_answered FROM requests)
     WHERE is_surplus IS NOT true
     GROUP BY key_no, app_id
 ),
@@ -24,7 +24,7 @@ SELECT
     seconds(end_us - start_us) AS duration_s,
     seconds(start_us) AS before_start_s,
     seconds(COLUMNS('^(route|queue|prefill|decode|llm_unsplit|env)_us$')) AS "\1_s",
-    seconds(end_us - start_us - route_us - queue_us - prefill_us - decode_us - llm_unsplit_us - env_us) AS other_s,
+    seconds(end_us - start_us - list_sum([route_us, queue_us, prefill_us, decode_us, llm_unsplit_us, env_us])) AS other_s,
     coalesce(steps, 0) AS steps,
     prompt_tokens, output_tokens, terminal_reason, reward,
     coalesce(from_last = 1, false) AS is_critical,

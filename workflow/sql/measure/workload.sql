@@ -9,11 +9,15 @@ WITH totals AS (
 counts AS (
     SELECT
         span.key_no,
-        count(coalesce(route_us, add_us - call_start_us)) AS routed_requests,
+        -- A client can't see when its request reached the engine.
+        count(coalesce(route_us - call_start_us, CASE WHEN NOT is_client_timed THEN add_us - coalesce(route_us, call_start_us) END))
+            AS routed_requests,
         count(schedule_us - add_us) AS queue_timed_requests,
         count(finish_us - prefill_done_us) AS decode_timed_requests,
         count(env_end_us - env_start_us) AS tool_calls,
         count(output_len) AS sized_replies,
+        count(CASE WHEN was_answered THEN 1 END) AS replies,
+        count(CASE WHEN was_answered AND status = 'no_engine_record' THEN 1 END) AS replies_without_engine_record,
         count(chain) AS timed_requests,
         CAST(sum(output_len) AS BIGINT) AS timed_output_tokens,
         count(CASE WHEN output_len = longest_reply THEN 1 END) AS longest_replies,
@@ -34,7 +38,7 @@ counts AS (
 )
 
 SELECT
-    iteration, attempt, first_us, env_p95_us, requests, longest_reply, longest_replies_s,
+    iteration, attempt, first_us, env_p95_us, requests, seen_twice, longest_reply, longest_replies_s,
     last_us - first_us AS duration_us,
     engine_choice_s AS router_wait_s,
     counts.*

@@ -6,8 +6,9 @@ from typing import Any
 from rollscope._base import layout
 from rollscope._base.words import Fields, locale
 from rollscope._emit import prompts_text
-from rollscope._emit.diagnosis_words import describe, describe_missing
+from rollscope._emit.diagnosis_words import describe, describe_losses, describe_missing, rollout_seconds
 from rollscope._emit.plain_text import shortened
+from rollscope._emit.trace import has_excerpt
 
 _ITERATION_FIGURES = (
     *("duration_s", "trajectories", "requests", "tail_share", "waiting_share", "rollout_share"),
@@ -35,6 +36,7 @@ def content(summary: Fields, language: str) -> dict[str, Any]:
         "client_timed": requests["client_timed"],
         "has_both_sides": requests["with_engine_record"] > requests["engine_only"],
         "findings": [_finding(finding, durations_s, language) for finding in summary["findings"]],
+        "losses": describe_losses(summary["problems"], language),
         "missing": [describe_missing(each, language, len(iterations)) for each in summary["missing"]],
         "prompts": prompts and prompts["costliest"],
         "prompt_notes": prompts and prompts_text.notes(prompts, language),
@@ -54,14 +56,14 @@ def _duration(seconds: float | None) -> str:
 
 def _figures(summary: Fields) -> dict[str, str]:
     requests = summary["requests"]
-    durations_s = [row["duration_s"] for row in summary["iterations"] if row["duration_s"] is not None]
+    durations_s = [rollout_seconds(row) for row in summary["iterations"] if row["duration_s"] is not None]
     figures = {"iterations": f"{len(summary['iterations']):,}"}
     if durations_s:
         figures["rollout_time"] = _duration(sum(durations_s))
     if len(durations_s) > 1:
         figures["median_rollout"] = _duration(median(durations_s))
     figures["requests"] = f"{requests['total']:,}"
-    if by_engine := requests["with_engine_record"] - requests["client_timed"]:
+    if by_engine := requests["with_engine_record"] - requests["client_timed"] - requests.get("seen_twice", 0):
         # Rounded down, so that 100% means all.
         figures["with_engine_record"] = f"{1000 * by_engine // requests['total'] / 10:g}%"
     return figures
@@ -73,7 +75,7 @@ def _iteration(row: Fields, words: Fields) -> Fields:
     return {name: row[name] for name in _ITERATION_FIGURES} | {
         "key": key,
         "label": str(row["iteration"]) if row["attempt"] == 1 else words["attempt"].format_map(row),
-        "trace": layout.TRACE.format(key=key),
+        "trace": (layout.TRACE_EXCERPT if has_excerpt(row["requests"]) else layout.TRACE).format(key=key),
         "explain_options": f"--iteration {row['iteration']} --attempt {row['attempt']}",
         "critical_path_s": row["critical_path_s"] or unsplit,
         "phases_s": row["phases_s"] or unsplit,

@@ -1,5 +1,5 @@
 -- At most one row: the iterations that tools held up. Its subject is a tool that stands out, if any does.
--- Reads: rollouts, savings
+-- Reads: rollouts, savings, subject_savings
 WITH bound AS (
     SELECT *, slowest[1].env_s AS critical_env_s
     FROM rollouts JOIN savings USING (key)
@@ -24,19 +24,23 @@ ranked AS (
     FROM tools
     ORDER BY total_s DESC, tool
     LIMIT 3
+),
+
+named AS (
+    SELECT first(tool ORDER BY share DESC, tool) AS subject FROM ranked WHERE share >= 0.4 AND mean_s >= 2 * coalesce(others_mean_s, 0)
 )
 
 SELECT
-    (SELECT first(tool ORDER BY share DESC, tool) FROM ranked WHERE share >= 0.4 AND mean_s >= 2 * coalesce(others_mean_s, 0))
-        AS subject,
+    subject,
     40 AS tie_break,
     list(key ORDER BY position) AS keys,
-    sum(saved_s['no_env']) AS cost_s,
+    sum(if(subject IS NULL, saved_s['no_env'], if_known(saved_s['no_env'], coalesce(own_saved_s, 0)))) AS cost_s,
+    CASE WHEN sum(saved_s['no_env']) > cost_s + 0.05 THEN sum(saved_s['no_env']) END AS all_tools_s,
     sum(mean_env_s) / sum(mean_trajectory_s) AS env_share,
     sum(critical_env_s) / sum(duration_s) AS critical_env_share,
     avg(env_p95_s) AS env_p95_s,
     sum(saved_s['env_capped_at_p95']) AS saved_by_cap_s,
     (SELECT list({tool: tool, calls: calls, mean_s: mean_s, longest_s: longest_s, share: share} ORDER BY share DESC, tool)
         FROM ranked) AS tools
-FROM bound
-HAVING count(*) > 0
+FROM bound CROSS JOIN named LEFT JOIN (FROM subject_savings WHERE change = 'no_env') USING (key, subject)
+GROUP BY subject

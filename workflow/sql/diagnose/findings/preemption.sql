@@ -1,5 +1,5 @@
 -- At most one row: the iterations with preemptions. Its subject is an engine that had nearly all, if any did.
--- Reads: engine_verdicts, savings
+-- Reads: engine_verdicts, savings, subject_savings
 WITH hit AS (
     SELECT key, position, sum(preemptions) AS preempted, sum(requests) AS requests
     FROM engine_verdicts
@@ -10,14 +10,21 @@ WITH hit AS (
 
 engines AS (
     SELECT address, sum(preemptions) AS preempted FROM engine_verdicts SEMI JOIN hit USING (key) GROUP BY address
+),
+
+named AS (
+    SELECT min(address) AS subject FROM engines WHERE preempted >= greatest(5, 0.8 * (SELECT sum(preempted) FROM hit))
 )
 
 SELECT
-    (SELECT min(address) FROM engines WHERE preempted >= greatest(5, 0.8 * (SELECT sum(preempted) FROM hit))) AS subject,
+    subject,
     60 AS tie_break,
     list(key ORDER BY position) AS keys,
-    sum(saved_s['no_preemption']) AS cost_s,
+    sum(if(subject IS NULL, saved_s['no_preemption'], if_known(saved_s['no_preemption'], coalesce(own_saved_s, 0)))) AS cost_s,
     sum(preempted) AS preempted,
     sum(requests) AS requests
-FROM hit JOIN savings USING (key)
-HAVING count(*) > 0
+FROM hit
+JOIN savings USING (key)
+CROSS JOIN named
+LEFT JOIN (FROM subject_savings WHERE change = 'no_preemption') USING (key, subject)
+GROUP BY subject

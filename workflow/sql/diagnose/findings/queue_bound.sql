@@ -21,7 +21,7 @@ SELECT
     (SELECT first(running_when_queued ORDER BY queued_s DESC, running_when_queued) FROM levels) AS running,
     (SELECT max(peak_queued) FROM levels) AS peak_queued,
     avg(duration_s) AS duration_s,
-    avg(what_if_s['no_queue']) AS no_queue_s,
-    avg(no_queue_floor_s) AS no_queue_floor_s
+    CASE WHEN count(what_if_s['no_queue']) = count(*) THEN avg(what_if_s['no_queue']) END AS no_queue_s,
+    CASE WHEN count(no_queue_floor_s) = count(*) THEN avg(no_queue_floor_s) END AS no_queue_floor_s
 FROM bound
 HAVING count(*) > 0

@@ -12,7 +12,7 @@ WITH complete AS (
         queue_timed_requests >= 0.8 * timed_requests AS shows_queue,
         sized_replies >= 0.8 * timed_requests AS shows_tokens
     FROM rollouts
-    WHERE NOT seems_unfinished AND mean_trajectory_s > 0
+    WHERE NOT seems_unfinished AND NOT holds_several_rollouts AND mean_trajectory_s > 0
 ),
 
 -- `phase_s` is the time that scales with the signal, and `error` the least noise that it is taken to have.

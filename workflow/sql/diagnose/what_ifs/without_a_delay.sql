@@ -1,32 +1,53 @@
 -- One row per iteration and change that spares the chains one kind of delay, where the input shows that delay.
--- Reads: chains, engine_delays, engine_verdicts, rollouts
+-- A change with a subject spares them only what that engine or tool caused.
+-- Reads: chains, engine_delays, engine_verdicts, fleets, rollouts
 -- A chain is a trajectory or, in an iteration that has none, a request.
 -- Every chain's end is worked out again, since another may become the last.
-WITH ends AS (
-    SELECT key, unnest([
-        {change: 'no_queue', end_us: max(end_us - queue_us)},
-        {change: 'no_env', end_us: max(end_us - env_us)},
-        {change: 'env_capped_at_p95', end_us: max(end_us - env_over_p95_us)},
-        {change: 'no_router_wait', end_us: max(end_us - route_us)},
-        {change: 'no_preemption', end_us: max(end_us - coalesce(preemption_us, 0))},
-        {change: 'no_cache_miss', end_us: max(end_us - coalesce(cache_miss_us, 0))},
-        {change: 'no_length_cap', end_us: max(end_us - coalesce(length_cap_us, 0))},
-        {change: 'no_slow_engine', end_us: max(end_us - coalesce(slow_us, 0))},
-        {change: 'no_imbalance', end_us: max(end_us - coalesce(imbalance_us, 0))},
+WITH delayed AS (
+    SELECT * REPLACE (CAST(end_us AS DOUBLE) AS end_us)
+    FROM chains LEFT JOIN (SELECT key, chain, sum(COLUMNS('_us$')) FROM engine_delays GROUP BY key, chain) USING (key, chain)
+),
+
+-- `seen_end_us` is the end if all engine time that no record shows were spared too.
+ends AS (
+    SELECT key, CAST(NULL AS VARCHAR) AS subject, unnest([
+        {change: 'no_env', ends: last_end(end_us, env_us, 0)},
+        {change: 'env_capped_at_p95', ends: last_end(end_us, env_over_p95_us, 0)},
+        {change: 'no_router_wait', ends: last_end(end_us, route_us, 0)},
+        {change: 'no_length_cap', ends: last_end(end_us, length_cap_us, 0)},
+        {change: 'no_imbalance', ends: last_end(end_us, imbalance_us, 0)},
+        {change: 'no_queue', ends: last_end(end_us, queue_us, unseen_us)},
+        {change: 'no_preemption', ends: last_end(end_us, preemption_us, unseen_us)},
+        {change: 'no_cache_miss', ends: last_end(end_us, cache_miss_us, unseen_us)},
+        {change: 'no_slow_engine', ends: last_end(end_us, slow_us, unseen_us)},
         -- The queue of a slow or overloaded engine stays, since it is charged to that finding.
-        {change: 'enough_capacity', end_us: max(end_us - queue_us + coalesce(convicted_queue_us, 0))}
+        {change: 'enough_capacity', ends: last_end(end_us, queue_us - coalesce(convicted_queue_us, 0), unseen_us)}
     ], recursive := true)
-    FROM (SELECT * REPLACE (CAST(end_us AS DOUBLE) AS end_us) FROM chains) LEFT JOIN engine_delays USING (key, chain)
+    FROM delayed
     GROUP BY key
+    UNION ALL
+    SELECT key, address, unnest([
+        {change: 'no_imbalance', ends: last_end(end_us, imbalance_us, 0)},
+        {change: 'no_slow_engine', ends: last_end(end_us, slow_us, unseen_us)}
+    ], recursive := true)
+    FROM (SELECT key, address FROM engine_verdicts WHERE is_slow OR is_overloaded)
+    JOIN chains USING (key)
+    LEFT JOIN engine_delays USING (key, chain, address)
+    GROUP BY key, address
+    UNION ALL
+    SELECT key, subject, change, end_us, end_us FROM (SELECT key, unnest(subject_ends, recursive := true) FROM rollouts)
 )
 
-SELECT key, change, CAST(NULL AS VARCHAR) AS subject, 'subtraction' AS method, seconds(round(end_us)) AS duration_s
-FROM ends JOIN rollouts USING (key)
-WHERE CASE
+SELECT key, change, subject, 'subtraction' AS method, seconds(round(end_us)) AS duration_s
+FROM ends JOIN rollouts USING (key) LEFT JOIN fleets USING (key)
+WHERE NOT holds_several_rollouts AND end_us - seen_end_us <= 0.05 * duration_us AND CASE
     WHEN change IN ('no_queue', 'enough_capacity') THEN queue_timed_requests > 0
+    -- Nothing says which requests waited for those that the other changes would speed up.
+    WHEN timed_trajectories = 0 THEN false
     WHEN change IN ('no_env', 'env_capped_at_p95') THEN tool_calls > 0
     WHEN change = 'no_router_wait' THEN routed_requests > 0
-    WHEN change = 'no_preemption' THEN decode_timed_requests > 0
-    WHEN change = 'no_slow_engine' THEN decode_timed_requests > 0 AND (SELECT count(slowdown) > 0 FROM engine_verdicts)
+    WHEN change = 'no_preemption' THEN decode_timed_requests > 0 AND shows_preemptions
+    WHEN change = 'no_slow_engine' THEN decode_timed_requests > 0 AND compared_engines > 0
+    WHEN change = 'no_imbalance' THEN seen_twice = 0
     ELSE true
 END
