@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.fake_engine import FIRST_TOKEN_ID, FakeEngine
+from support.fake_engine import FIRST_TOKEN_ID, FakeEngine, sleep_metrics
 from support.pipeline import analyse
 from support.written_steps import written_steps
 
@@ -114,3 +114,10 @@ def test_what_cannot_be_replayed_is_refused(analysis, engine, dead_address, prob
     status, printed = probe_command(engine.url, "--replay", analysis, *options)
     assert (status, engine.bodies) == (1, [])
     assert cause in printed
+
+
+def test_with_one_rank_asleep_nothing_is_sent_to_any_engine(analysis, engine, peer, probe_command):
+    peer.pages["/metrics"] = sleep_metrics("awake", "weights_offloaded")
+    status, printed = probe_command(engine.url, peer.url, "--replay", analysis, "--iteration", 5)
+    assert (status, engine.bodies, peer.bodies) == (1, [], [])
+    assert f"{peer.address}: not ready: it is asleep" in printed

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.fake_engine import sleep_metrics
 from support.written_steps import written_steps
 
 VLLM_METRICS = """\
@@ -34,6 +35,9 @@ MINDIE_RESOURCE = {
         ({"/metrics": VLLM_METRICS}, "7 running, 2 waiting, 60% of the KV cache free"),
         (LLAMA_PAGES, "1 running, 5 waiting, 2 slots free"),
         (LLAMA_PAGES | {"/metrics": 501}, "1 running, 2 slots free"),
+        ({"/metrics": sleep_metrics("awake", "awake")}, "load not reported"),
+        ({"/is_sleeping": {"is_sleeping": False}}, "load not reported"),
+        ({"/is_sleeping": "<html>"}, "load not reported"),
         ({"/health": 404}, "load not reported"),
         ({"/metrics": "<html>a b c</html>", "/v1/status": {"resource": 1}}, "load not reported"),
         ({"/metrics": "vllm:num_requests_running NaN\n"}, "load not reported"),
@@ -58,6 +62,10 @@ def test_mindie_reports_on_its_management_port(engine, peer, probe_command):
         ({"/v1/models": 401}, "HTTP 401"),
         ({"/v1/models": "<html>"}, "not an OpenAI-style reply"),
         ({"/v1/models": 404}, "it lists no model"),
+        ({"/metrics": sleep_metrics("weights_offloaded")}, "it is asleep"),
+        ({"/metrics": sleep_metrics("awake", "discard_all", "awake")}, "it is asleep"),
+        ({"/is_sleeping": {"is_sleeping": True}}, "it is asleep"),
+        ({"/metrics": sleep_metrics("awake"), "/is_sleeping": {"is_sleeping": True}}, "it is asleep"),
     ],
 )
 def test_an_engine_that_is_not_ready_is_left_out(engine, peer, probe_command, tmp_path, pages, cause):
@@ -66,6 +74,13 @@ def test_an_engine_that_is_not_ready_is_left_out(engine, peer, probe_command, tm
     assert (status, engine.bodies) == (1, [])
     assert f"{engine.address}: not ready: {cause}" in printed
     assert [step["address"] for step in written_steps(tmp_path)] == [peer.address]
+
+
+def test_a_sleeping_engine_fails_the_check(engine, probe_command):
+    engine.pages["/metrics"] = VLLM_METRICS + sleep_metrics("awake", "weights_offloaded")
+    status, printed = probe_command(engine.url, "--check")
+    assert status == 1
+    assert printed.startswith(f"{engine.address}: not ready: it is asleep")
 
 
 def test_a_named_model_needs_no_list(engine, probe_command):

@@ -10,6 +10,15 @@ MODELS = {"data": [{"id": "small", "owned_by": "vllm"}]}
 FIRST_TOKEN_ID = 100
 
 
+def sleep_metrics(*ranks):
+    """vLLM's gauge for ranks that are each `awake`, `weights_offloaded` or `discard_all`."""
+    return "".join(
+        f'vllm:engine_sleep_state{{engine="{number}",sleep_state="{state}"}} {float(state == rank)}\n'
+        for number, rank in enumerate(ranks)
+        for state in ("awake", "weights_offloaded", "discard_all")
+    )
+
+
 class FakeEngine:
     """A text prompt that names one of the methods below, such as `refuse`, is answered by it."""
 
@@ -75,6 +84,13 @@ class FakeEngine:
             usage = {"prompt_tokens": prompt_len, "completion_tokens": count}
             await _send(stream, {"choices": [], "usage": usage} | self.last_event)
         await stream.write(b": a comment\r\n\r\ndata:[DONE]\r\n\r\n")
+        return stream
+
+    async def begin_without_text(self, request, _):
+        """As when the first token is a special one, or half a character."""
+        stream = await _open(request)
+        await _send(stream, {"choices": [{"text": ""}]})
+        await stream.write(b"data: [DONE]\n\n")
         return stream
 
     async def refuse(self, request, _):

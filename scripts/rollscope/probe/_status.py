@@ -9,6 +9,7 @@ from typing import TypeVar
 import aiohttp
 import msgspec
 from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 
 from rollscope.probe._http import NotFoundError, RequestError, request
 from rollscope.probe._server import Server
@@ -19,6 +20,9 @@ _T = TypeVar("_T")
 _RUNNING = ("vllm:num_requests_running", "llamacpp:requests_processing", "num_requests_running")
 _WAITING = ("vllm:num_requests_waiting", "llamacpp:requests_deferred", "num_requests_waiting")
 _CACHE_USED = ("vllm:kv_cache_usage_perc", "vllm:gpu_cache_usage_perc", "npu_cache_usage_perc")
+_SLEEP_STATE = "vllm:engine_sleep_state"
+
+_ASLEEP = "it is asleep, and a request could crash it: wake it first"
 
 
 @dataclass
@@ -46,6 +50,10 @@ class _Model(msgspec.Struct):
 
 class _Models(msgspec.Struct):
     data: list[_Model]
+
+
+class _VllmSleep(msgspec.Struct):
+    is_sleeping: bool
 
 
 class _LlamaSlot(msgspec.Struct):
@@ -81,6 +89,8 @@ class StatusCheck:
         with suppress(RequestError):
             await self._read_metrics(status)
         with suppress(RequestError):
+            await self._ask_if_asleep(status)
+        with suppress(RequestError):
             if status.owner == "llamacpp":
                 await self._read_llama_slots(status)
             elif status.running is None:
@@ -108,6 +118,8 @@ class StatusCheck:
                 for sample in family.samples:
                     if 0 <= sample.value < float("inf"):
                         gauges[sample.name].append(sample.value)
+                    if _shows_sleep(sample):
+                        status.error = _ASLEEP
 
         def first_of(names: tuple[str, ...]) -> list[float]:
             return next((gauges[name] for name in names if name in gauges), [])
@@ -118,6 +130,11 @@ class StatusCheck:
             status.waiting = round(sum(waiting))
         if used := first_of(_CACHE_USED):
             status.free_cache_share = 1 - statistics.fmean(used)
+
+    async def _ask_if_asleep(self, status: EngineStatus) -> None:
+        """For a vLLM that is too old for the gauge, or keeps no statistics. Its /health is 200 in sleep."""
+        if (await self._get(self.management, "is_sleeping", _VllmSleep)).is_sleeping:
+            status.error = _ASLEEP
 
     async def _read_llama_slots(self, status: EngineStatus) -> None:
         slots = await self._get(self.management, "slots", list[_LlamaSlot])
@@ -134,3 +151,8 @@ class StatusCheck:
     async def _get(self, server: Server, path: str, shape: type[_T]) -> _T:
         async with request(self.session, server, path) as reply:
             return msgspec.json.decode(await reply.read(), type=shape)
+
+
+def _shows_sleep(sample: Sample) -> bool:
+    """One sleeping rank is enough, since the client can't choose where a request goes."""
+    return sample.name == _SLEEP_STATE and sample.labels.get("sleep_state") == "awake" and sample.value == 0
