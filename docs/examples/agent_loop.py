@@ -49,9 +49,11 @@ async def chat(session, options, messages: list[dict[str, str]], call: Call) -> 
             if not line.startswith(b"data: {"):
                 continue
             event = json.loads(line.removeprefix(b"data: "))
-            if event["choices"] and (text := event["choices"][0]["delta"].get("content")):
+            delta = event["choices"][0]["delta"] if event["choices"] else {}
+            # Reasoning and tool calls are tokens too, and `usage` counts them. Only the role is not.
+            if any(value for name, value in delta.items() if name != "role"):
                 call.token()
-                reply += text
+            reply += delta.get("content") or ""
             if usage := event.get("usage"):
                 call.prompt_len, call.output_len = usage["prompt_tokens"], usage["completion_tokens"]
     return reply

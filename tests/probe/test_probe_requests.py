@@ -60,6 +60,12 @@ def test_a_missing_or_impossible_queue_time_stays_unknown(engine, tmp_path, queu
     assert "schedule_tick" not in step
 
 
+def test_a_token_without_text_ends_the_prefill(engine, tmp_path):
+    response = send_one(engine, tmp_path, prompt="begin_without_text")
+    assert response.text == ""
+    assert response.sent_tick <= response.first_token_tick <= response.end_tick
+
+
 def test_without_usage_counts_stay_unknown(engine, probe_command, tmp_path):
     status, printed = probe_command(engine.url, "--requests", 1, "--extra", '{"stream_options": null}')
     assert status == 0
