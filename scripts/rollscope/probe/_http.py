@@ -72,6 +72,8 @@ async def request(
             yield reply
     except TimeoutError:
         raise RequestError(f"timed out after {session.timeout.total:g} s") from None
+    except aiohttp.ClientConnectorCertificateError as error:  # which has no os_error in older aiohttp
+        raise RequestError(f"can't connect: {error.certificate_error}") from None
     except aiohttp.ClientConnectorError as error:
         raise RequestError(f"can't connect: {error.os_error}") from None
     except (aiohttp.ClientPayloadError, aiohttp.ClientConnectionError):
