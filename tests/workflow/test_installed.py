@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 import pytest
@@ -34,6 +35,12 @@ def test_the_wheel_carries_the_whole_workflow(out_dir):
     assert f"Snakefile: {pipeline / 'Snakefile'}" in log.read_text()
     assert (pipeline / "profiles" / "slurm" / "config.yaml").is_file()
     assert json.loads((out_dir / "summary.json").read_bytes())["requests"]["by_status"] == {"ok": 91}
+
+
+def test_the_version_is_the_projects():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+
+    assert command("--version") == (0, f"rollscope {version}\n")
 
 
 def test_load_gives_a_table_in_the_order_of_its_iterations(out_dir):
