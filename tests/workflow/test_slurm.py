@@ -8,6 +8,7 @@ import time
 from collections import Counter
 
 import pytest
+from snakemake.profiles import ProfileConfigFileParser
 
 from support.components import ROOT, TOOLS, missing, program
 from support.live_run import differences, from_scratch, published, small_run
@@ -120,6 +121,53 @@ def test_after_a_kill_with_jobs_in_the_queue_and_a_change_the_outputs_equal_scra
     assert result.status == 0, result.printed
     assert ["join" in job["Comment"] for job in cluster.new_jobs()] == [True]
     assert differences(published(out_dir), from_scratch(run_dir)) == []
+
+
+def stand_ins(folder, **scripts):
+    """A PATH on which these shell scripts come before Slurm's commands."""
+    folder.mkdir()
+    for name, script in scripts.items():
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+    return f"{folder}{os.pathsep}{os.environ['PATH']}"
+
+
+def show_config(min_job_age_s, accounts):
+    return f"echo 'AccountingStorageType = accounting_storage/{accounts}\nMinJobAge = {min_job_age_s} sec'"
+
+
+@pytest.mark.parametrize(
+    ("scontrol", "expected"),
+    [
+        (show_config(30, "slurmdbd"), "sacct"),
+        (show_config(180, "slurmdbd"), "sacct"),
+        (show_config(300, "slurmdbd"), "squeue"),
+        (show_config(30, "none"), "squeue"),
+        ("exit 1", "squeue"),
+    ],
+)
+def test_accounts_are_asked_only_where_the_queue_forgets_soon(scontrol, expected, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", stand_ins(tmp_path / "bin", scontrol=scontrol))
+
+    with (ROOT / "profiles" / "slurm" / "config.yaml").open() as profile:
+        assert ProfileConfigFileParser().parse(profile)["slurm-status-command"] == expected
+
+
+def test_a_job_that_has_left_the_queue_is_noticed(cluster, tmp_path):
+    small_run(tmp_path / "run", 1)
+    path = stand_ins(
+        tmp_path / "bin",
+        scontrol=show_config(30, "slurmdbd"),
+        squeue="true",
+        sacct=f"{program('squeue')} --states=all --noheader --format='%i|%T'",
+    )
+
+    result = cluster.run(
+        "env", f"PATH={path}", *ROLLSCOPE, tmp_path / "run", "catalog", "--profile=slurm", QUICK
+    )
+
+    assert result.returncode == 0, result.stdout
+    assert [job["JobState"] for job in cluster.new_jobs()] == ["COMPLETED"] * 2
 
 
 def test_srun_runs_it_all_in_one_allocation(cluster, tmp_path):
