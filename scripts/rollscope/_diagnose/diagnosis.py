@@ -22,6 +22,7 @@ _DOUBTS = (
     "some_engine_records",
     "some_reply_lengths",
     "rollout_limits",
+    "iteration_numbers",
     "end_of_iteration",
 )
 _WHAT_IFS = pa.schema(

@@ -11,16 +11,16 @@ WITH room AS (
     FROM fleet_load JOIN (SELECT DISTINCT key_no, all_slots FROM admitting) USING (key_no)
 ),
 
--- A wait's share is the rise of the running total between its two ends.
+-- A wait's share is the rise of the running total between its two ends. A join for each end may be planned as
+-- a join of `room` with itself, which is quadratic.
 levels AS (
-    SELECT
-        admitting.key_no, engine_key, running,
-        sum(queued * (to_us - from_us)) AS queued_us,
-        sum(queued * (later.earlier_room - room.earlier_room)) AS movable
-    FROM admitting
-    JOIN room ON room.key_no = admitting.key_no AND room.at_us = from_us
-    JOIN room AS later ON later.key_no = admitting.key_no AND later.at_us = to_us
-    WHERE queued > 0
+    SELECT key_no, engine_key, running, sum(signed_queued * CAST(at_us AS HUGEINT)) AS queued_us, sum(signed_queued * earlier_room) AS movable
+    FROM (
+        SELECT key_no, engine_key, running, unnest([from_us, to_us]) AS at_us, unnest([-queued, queued]) AS signed_queued
+        FROM admitting
+        WHERE queued > 0
+    )
+    JOIN room USING (key_no, at_us)
     GROUP BY ALL
 )
 
