@@ -91,7 +91,3 @@ onstart:
 
 onsuccess:
     launch.end()
-
-
-onerror:
-    launch.fail()

@@ -5,10 +5,11 @@ import shutil
 
 import pytest
 
+from rollscope._emit.signatures import is_own_output
 from support.components import ROOT
 from support.examples import seeds
 from support.handmade import Call, write, write_lines
-from support.live_run import fingerprints, small_run
+from support.live_run import fingerprints, published, small_run
 from support.pipeline import analyse, attempt, command
 from support.strangers import scatter
 
@@ -75,15 +76,28 @@ def test_bare_snakemake_refuses_too(analysed, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("has_working_files", [True, False])
-def test_a_file_that_comes_later_is_a_strangers_too(has_working_files, run):
+def test_files_that_come_later_are_a_strangers_too(has_working_files, run):
     if not has_working_files:
         shutil.rmtree(run / "analysis" / ".rollscope")
-    legacy = write(run / "analysis" / "trajectory_tracing.json", '{"traceEvents": []}')
+    names = [
+        "tables/prompts/prompts.parquet",
+        "traces/trajectory_trace_iter_9.json",
+        "trajectory_tracing.json",
+    ]
+    mine = [write(run / "analysis" / name, '{"traceEvents": []}') for name in names]
 
-    assert "holds trajectory_tracing.json, which" in attempt(run).printed
+    assert f"holds {', '.join(names)}, which" in attempt(run).printed
 
-    legacy.unlink()
+    for path in mine:
+        path.unlink()
     analyse(run)
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_every_output_is_known_by_its_content(language, tmp_path):
+    small_run(tmp_path, 1, ("app_stats", "prompts"))
+    out_dir = analyse(tmp_path, "combined_trace", prompts="*prompts*.jsonl", language=language).out_dir
+    assert [name for name in published(out_dir) if not is_own_output(out_dir / name)] == []
 
 
 @pytest.mark.parametrize("out_dir", ["analysis", "../elsewhere"])

@@ -16,7 +16,6 @@ from rollscope._base.sql import Database
 from rollscope._base.words import Fields, phrase
 
 OPEN, BETWEEN, CLOSE = b"[\n", b",\n", b"\n]\n"
-SIGNATURE = b'[{"name":"process_name","ph":"M","pid":'  # how every trace begins, without its line ends
 _PIDS_PER_ATTEMPT = 1_000_000
 _ITERATIONS = pa.schema({"key_no": pa.int64(), "pid": pa.int64(), "critical_app_id": pa.string()})
 

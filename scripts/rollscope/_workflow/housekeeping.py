@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rollscope._base import atomic, layout
+from rollscope._emit.signatures import is_own_output
 
 _LOGS_KEPT = 20
 _OF_EARLIER_RELEASES = ("settings", "prompts/alone")
@@ -27,7 +28,10 @@ def recover() -> None:
 
 def remove_earlier_catalogs(kept_files: Collection[str]) -> None:
     """With them goes whatever was converted for them alone."""
-    _remove([*Path(layout.CATALOG).parent.glob("*"), Path(layout.COMBINED_TRACE)])
+    _remove(Path(layout.CATALOG).parent.glob("*"))
+    _remove(
+        filter(is_own_output, [Path(layout.COMBINED_TRACE)])
+    )  # the legacy scripts may write one at any time
     _remove(path for path in Path(layout.PART).parent.glob("*") if str(path) not in kept_files)
 
 

@@ -72,16 +72,12 @@ class Start:
 
     def end(self) -> None:
         whole_csv.seal()
-        ownership.end_writing()
+        ownership.end_writing(self._earlier_outputs)
         console.print_closing_lines(self.plan.run)
         # The process would otherwise wait up to a second for scheduling rounds that have nothing left to do.
         for thread in threading.enumerate():
             if isinstance(thread, threading.Timer):
                 thread.cancel()
-
-    def fail(self) -> None:
-        if not jobs.stopping.is_set():  # a cancelled cluster job may yet write
-            ownership.end_writing()
 
     def _find_run(self, settings: Settings) -> Run:
         """Outputs whose sources have all gone are kept, since they can't be made again, and are marked."""
@@ -92,7 +88,7 @@ class Start:
             if may_write and (out_dir / layout.SNAPSHOT).exists():
                 (out_dir / layout.OUTDATED).touch()
             raise
-        ownership.refuse_strangers(out_dir)
+        self._earlier_outputs = ownership.refuse_strangers(out_dir)
         if may_write and (out_dir / layout.OUTDATED).exists():
             (out_dir / layout.OUTDATED).unlink()
         return run
