@@ -84,6 +84,17 @@ def test_a_tick_from_another_clock_is_listed_and_left_out(tmp_path):
     assert_request(result, "t2--0", MATCHED, queue_ms=None, prefill_ms=None)
 
 
+def test_the_clock_of_the_most_ticks_wins_even_against_a_later_one():
+    ahead = 3 * 365 * 86400
+    lines = [line(f"t{n}", 0, 1, ahead * (n < 3), 50 if n < 3 else 2) for n in range(8)]
+    assert durations(diagnose_steps(lines)) == [(1, 1, 2)]
+
+
+def test_without_numbers_a_request_still_lasts_no_month():
+    lines = [line(f"t{n}", 0, None, 0, 2 if n else 30 * 86400) for n in range(8)]
+    assert durations(diagnose_steps(lines)) == [(0, 1, 2)]
+
+
 def test_one_far_tick_does_not_spoil_the_shift_of_an_engine_that_counts_from_its_boot(tmp_path):
     calls = [Call(f"t{n}") for n in range(4)]
     write_app_stats(tmp_path, 1, [call.stats() for call in calls])

@@ -39,6 +39,7 @@ def test_a_span_with_no_output_token_was_aborted(tmp_path):
     )
     assert_request(result, call.id, status="unfinished", ttft_ms=None, prefill_ms=None, queue_ms=None)
     assert result.summary["problems"] == {"unfinished_request": 1}
+    assert "some_reply_lengths" not in {each["kind"] for each in result.summary["missing"]}
 
 
 def samples(call, spelling, **values):
@@ -52,7 +53,12 @@ def samples(call, spelling, **values):
 @pytest.mark.parametrize("has_agent", [True, False])
 @pytest.mark.parametrize(
     ("spelling", "n"),
-    [("chatcmpl-a--0", 3), ("chatcmpl-a--0_parallel_sample_{}", 1), ("{}_chatcmpl-a--0", 1)],
+    [
+        ("chatcmpl-a--0", 3),
+        ("chatcmpl-a--0_parallel_sample_{}", 1),
+        ("{}_chatcmpl-a--0", 1),
+        ("{}_generate-tokens-a--0", 1),
+    ],
 )
 def test_each_sample_is_a_sequence_of_its_own_and_the_last_is_the_step(spelling, n, has_agent, tmp_path):
     call = Call("a")
@@ -70,6 +76,7 @@ def test_each_sample_is_a_sequence_of_its_own_and_the_last_is_the_step(spelling,
         [3, 83, 3]
     ]
     assert result.table("trajectories")[["steps", "output_tokens"]].values.tolist() == [[1, 41]]
+    assert result.summary["iterations"][0]["output_tokens"] == 83
     assert result.summary["problems"] == {}
 
 
@@ -101,6 +108,30 @@ def test_the_id_of_the_token_endpoint_joins(sent, tmp_path):
 def test_engines_that_share_a_name_are_told_apart(resources, names, tmp_path):
     spans = [span(Call("a"), f"chatcmpl-{n}", resource=resource) for n, resource in enumerate(resources)]
     assert list(run_jobs(write_run(tmp_path, spans)).table("engines")["address"]) == names
+
+
+@pytest.mark.parametrize(
+    ("replaced", "late_s", "own_ticks", "requests"),
+    [(20, 0, False, 20), (20, 0, True, 20), (5, 0, False, 20), (5, 1.5, False, 25)],
+    ids=["all", "client's timings", "some", "other traffic"],
+)
+def test_spans_under_other_ids_are_the_same_requests_if_they_fit(
+    replaced, late_s, own_ticks, requests, tmp_path
+):
+    calls = [Call(f"t{n}", at=3 * n) for n in range(20)]
+    spans = [span(call.later(late_s), f"chatcmpl-{n}") for n, call in enumerate(calls[:replaced])]
+    write_lines(
+        tmp_path / "traces.jsonl", spans + [span(call, f"chatcmpl-{call.id}") for call in calls[replaced:]]
+    )
+    timings = (call.engine_record(timing_source="client") if own_ticks else {} for call in calls)
+    write_lines(
+        tmp_path / "steps.jsonl",
+        [call.step_line(iteration=1, **own) for call, own in zip(calls, timings, strict=True)],
+    )
+
+    found = diagnose_run(tmp_path, ["engines"])
+
+    assert found.iterations[0]["requests"] == found.tables["engines"]["requests"].sum() == requests
 
 
 def test_spans_cannot_show_preemptions(tmp_path):

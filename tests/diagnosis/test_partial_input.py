@@ -77,6 +77,33 @@ def test_two_slow_engines_of_four_are_each_measured_against_the_healthy():
     assert sum(each["cost_s"] for each in found.findings if each["kind"] == "slow_engine") == pytest.approx(8)
 
 
+def test_one_fast_engine_does_not_convict_the_others():
+    decodes = {"a": 1, "b": 1, "c": 1, "d": 0.6}
+    steps = [
+        step(f"{e}{n}", k, k * s, decode=s, address=e)
+        for e, s in decodes.items()
+        for n in range(2)
+        for k in range(8)
+    ]
+    assert "slow_engine" not in diagnose_steps(steps).kinds
+
+
+def test_a_tool_call_with_no_end_did_not_take_no_time():
+    steps = [step(f"t{n}", decode=1, env=5) for n in range(4)]
+    steps += [step("last", decode=1, env=29, env_end_tick=None), step("last", 1, 30, decode=1)]
+    found = diagnose_steps(steps)
+    assert (found.iterations[0]["critical_path_s"]["env"], found.iterations[0]["what_if_s"]["no_env"]) == (
+        None,
+        None,
+    )
+    assert "some_tool_times" in found.gaps
+
+
+def test_ids_that_begin_again_show_several_rollouts_however_short_the_pause():
+    steps = [step(f"t{n}", 0, at, decode=5) | {"iteration": None} for at in (0, 6, 12) for n in range(4)]
+    assert "rollout_limits" in diagnose_steps(steps).gaps
+
+
 def test_an_iteration_with_one_engine_has_no_estimate_for_a_slow_one():
     steps = [step(address, decode=1, address=address) for address in "ab"] + [
         step("c", decode=1, iteration=2)

@@ -48,7 +48,7 @@ def test_the_longest_iteration_is_drawn_with_its_own_values(report):
         "Prefill": [0.25, 1],
         "Decode": [3.75, 6],
         "LLM call, not split": [0, 1],
-        "Tools": [0, 10],
+        "Tools": [None, 10],
     }
     (curve,) = report.series("completion").values()
     assert [(point["x"], point["y"]) for point in curve] == [(0, 0), (1, 1 / 3), (10, 2 / 3), (20, 1)]
@@ -108,7 +108,7 @@ def test_every_way_of_picking_an_iteration(report):
     report.shows(1).page.select_option("#picker", "2")
     assert report.shows(2).text("#explain-command") == "rollscope explain OUT_DIR --iteration 2 --attempt 1"
     report.page.select_option("#measure", "phases_s")
-    assert report.series("phases")["Tools"] == [0, pytest.approx(16 / 3)]
+    assert report.series("phases")["Tools"] == [None, pytest.approx(16 / 3)]
 
 
 def test_it_is_the_same_in_any_folder_and_can_be_in_chinese(result, tmp_path, open_report):
@@ -118,7 +118,7 @@ def test_it_is_the_same_in_any_folder_and_can_be_in_chinese(result, tmp_path, op
     assert report.page.get_attribute("html", "lang") == "zh"
     assert report.text("#findings h2") == "诊断结论"
     assert f"工具 {TOOL} 拖慢了" in report.text("#findings")
-    assert report.series("phases")["工具调用"] == [0, 10]
+    assert report.series("phases")["工具调用"] == [None, 10]
 
     charts = sorted(out_dir.glob(".rollscope/iterations/*/charts.json"))
     problems = result.out_dir / "problems.csv"  # its messages are in the run's language

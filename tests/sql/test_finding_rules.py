@@ -38,12 +38,14 @@ def _as_map(change, seconds):
     )
 
 
-@pytest.mark.parametrize(("b_alone_s", "costs_s"), [(5.0, (0, 5)), (4.9, (4, 6))])
-def test_a_slow_engine_costs_what_mending_it_saves_unless_another_hides_that(b_alone_s, costs_s):
+@pytest.mark.parametrize(
+    ("b_slowdown", "b_alone_s", "costs_s"), [(2.0, 5.0, (0, 5)), (2.0, 4.9, (5, 5)), (2.5, 4.9, (0, 4.9))]
+)
+def test_a_slow_engine_costs_what_mending_it_saves_unless_another_hides_that(b_slowdown, b_alone_s, costs_s):
     common = {"is_slow": True, "comparison_weight": 4.0, "compared_requests": 8, "request_s": 100.0}
     engines = [
         engine("a", **common, slowdown=2.0, compared_tpot_ms=20.0),
-        engine("b", **common, slowdown=4.0, compared_tpot_ms=40.0),
+        engine("b", **common, slowdown=b_slowdown, compared_tpot_ms=40.0),
         engine("c", **common | {"is_slow": False}, slowdown=3.0, compared_tpot_ms=30.0),
     ]
     costs = engine_costs(engines, "no_slow_engine", 10.0, a=0.0, b=b_alone_s)
@@ -67,17 +69,17 @@ def test_overloaded_engines_that_hide_each_other_share_the_saving_by_their_load(
     common |= {"queued_request_s": 40.0, "queued_beside_room_share": 0.5}
     engines = [
         engine("a", **common, is_overloaded=True, request_s=300.0),
-        engine("b", **common, is_overloaded=True, request_s=100.0),
+        engine("b", **common, is_overloaded=True, request_s=260.0),
         engine("c", **common, is_overloaded=False, request_s=100.0),
     ]
-    costs = engine_costs(engines, "no_imbalance", 8.0, a=1.0, b=0.0)
+    costs = engine_costs(engines, "no_imbalance", 14.0, a=1.0, b=0.0)
     a, b = found("load_imbalance", engine_verdicts=engines, engine_costs=costs)
     assert a == {
         "subject": "a",
         "keys": ["1"],
-        "cost_s": 6,
+        "cost_s": 7.5,
         "alone_s": 1,
-        "together_s": 8,
+        "together_s": 14,
         "requests": 60,
         "peer_requests": 20,
         "in_flight_ratio": 6,
@@ -85,7 +87,7 @@ def test_overloaded_engines_that_hide_each_other_share_the_saving_by_their_load(
         "peer_queued_s": 1,
         "queued_beside_room_s": 20,
     }
-    assert (b["subject"], b["cost_s"]) == ("b", 2)
+    assert (b["subject"], b["cost_s"]) == ("b", 6.5)
 
 
 def test_queue_bound():

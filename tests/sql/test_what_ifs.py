@@ -7,7 +7,17 @@ import pytest
 from rollscope._base import pipeline_files
 from support.sql_rows import iterations, no_rows, rows_of
 
-DELAYS = ("route", "queue", "env", "env_over_p95", "cache_miss", "length_cap", "preemption", "unseen")
+DELAYS = (
+    "route",
+    "queue",
+    "env",
+    "env_over_p95",
+    "cache_miss",
+    "length_cap",
+    "preemption",
+    "unseen",
+    "unseen_env",
+)
 COUNTS = (
     "queue_timed_requests",
     "decode_timed_requests",
@@ -64,7 +74,7 @@ def durations(chains, stays=None, verdicts=None, subject=None, **counts):
 
 
 def test_each_change_takes_its_own_delay_away():
-    delays = {name: seconds for seconds, name in enumerate(DELAYS[:-1], 1)}
+    delays = {name: seconds for seconds, name in enumerate(DELAYS[:-2], 1)}
     assert durations([chain(1, 100, **delays)]) == {
         "no_router_wait": 99,
         "no_queue": 98,

@@ -21,10 +21,18 @@ CREATE MACRO within_iteration(key_no, id) AS key_no || ' ' || id;
 -- A tick further than this from the rest of its run is from another clock.
 CREATE MACRO a_year() AS 365 * 86400;
 
+-- And one further than this from the rest of its iteration: no time zone explains it.
+CREATE MACRO two_days() AS 2 * 86400;
+
+-- The median tick. Those that count from a boot, and not from the epoch, decide only if there are few others.
+CREATE MACRO usual(tick) AS
+    if(4 * count_if(tick >= 1e9) >= count(tick), quantile_disc(if(tick >= 1e9, tick, NULL), 0.5), quantile_disc(tick, 0.5));
+
 CREATE MACRO if_near(tick, usual_tick, reach_s) AS CASE WHEN abs(tick - usual_tick) <= reach_s THEN tick END;
 
 -- Whether a request was answered, and so has a length, known or not.
-CREATE MACRO was_answered(output_len, error, reply_tick) AS output_len IS NOT NULL OR error IS NULL AND reply_tick IS NOT NULL;
+CREATE MACRO was_answered(output_len, error, status, first_token_tick, reply_tick) AS
+    output_len IS NOT NULL OR error IS NULL AND reply_tick IS NOT NULL AND (status != 'unfinished' OR first_token_tick IS NOT NULL);
 
 -- A total may stand for all if it lacks at most one in twenty. `missing` then says that it does.
 CREATE MACRO is_nearly_all(part, whole) AS part >= 0.95 * whole;

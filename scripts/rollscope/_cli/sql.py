@@ -14,7 +14,7 @@ from tabulate import tabulate
 from rollscope._base import tables
 from rollscope._base.errors import RollscopeError
 from rollscope._emit.cells import as_cell
-from rollscope._emit.plain_text import printable
+from rollscope._emit.plain_text import one_line, printable
 
 _Rows = Iterable[Sequence[object]]
 _ROWS_AT_ONCE = 10_000
@@ -42,7 +42,12 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
 
 def _print_table(columns: list[str], rows: _Rows) -> None:
     print(
-        tabulate(([*map(printable, row)] for row in rows), columns, missingval="NULL", disable_numparse=True)
+        tabulate(
+            ([*map(printable, row)] for row in rows),
+            [*map(one_line, columns)],
+            missingval="NULL",
+            disable_numparse=True,
+        )
     )
 
 

@@ -31,6 +31,7 @@ def convert(pieces: Sequence[Piece], context: Context, resources: sql.Resources)
         if len(table)
     )
     with sql.database(resources) as db:
+        db.store("no_records", records.STORED.empty_table().select([*records.SCHEMA.names, "source"]))
         parsed = _gathered(labelled, len, _ROWS_IDENTIFIED_AT_ONCE)
         identified = (_identified(db, table, source.id_style) for table in parsed)
         for table in _gathered(identified, pa.Table.get_total_buffer_size, _BYTES_STORED_AT_ONCE):
@@ -75,9 +76,7 @@ def _gathered(
 
 def _identified(db: sql.Database, table: pa.Table, id_style: str) -> pa.Table:
     table = records.without_unset(table)
-    # With every column there, a record's hash does not depend on its neighbours.
-    names = [*records.SCHEMA.names, "source"]
-    db.register("parsed", records.padded(table, names).select(names))
+    db.register("parsed", table.drop_columns("file"))
     identities = db.arrow("convert/identities", id_style=id_style)
     columns = {name: source[name] for source in (table, identities) for name in source.column_names}
     return pa.table({name: column for name, column in columns.items() if column.null_count < len(table)})

@@ -21,6 +21,7 @@ _DOUBTS = (
     "joined_engine_records",
     "some_engine_records",
     "some_reply_lengths",
+    "some_tool_times",
     "rollout_limits",
     "iteration_numbers",
     "end_of_iteration",

@@ -29,7 +29,8 @@ def matching_problems(tallies: Mapping[str, Fields]) -> Iterator[Problem]:
     if placed_engine_only := engine_only - total(unplaced, "engine_only"):
         yield _problem("no_agent_record", placed_engine_only, engine_id)
     matched = rows - agent_only - engine_only
-    if engine_only and matched < _FEW_MATCHED * (matched + agent_only):
+    is_mostly_unjoined = total(every, "seen_twice") > _FEW_MATCHED * total(every, "requests")
+    if is_mostly_unjoined or (engine_only and matched < _FEW_MATCHED * (matched + agent_only)):
         yield _problem("low_match_rate", 1, f"agent: {agent_id[:90]} | engine: {engine_id[:90]}")
 
 

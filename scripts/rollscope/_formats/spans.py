@@ -94,8 +94,8 @@ def _engine(attributes: dict[str, Any], salvage: Salvage) -> _Row:
         salvage.value(key, Name, _unwrapped(attributes.get(key)))
         for key in ("service.name", "service.instance.id", "host.name", "vllm.process_id")
     )
-    instance = instance or ":".join(str(part) for part in (host, process) if part)
-    return {"engine_name": str(service or _UNNAMED_SERVICE), "engine_instance": str(instance) or None}
+    parts = [str(part) for part in (host if instance is None else instance, process) if part is not None]
+    return {"engine_name": str(service or _UNNAMED_SERVICE), "engine_instance": ":".join(parts) or None}
 
 
 def _by_key(pairs: object) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from rollscope._base import atomic, layout, parquet
 from rollscope._base.chunks import beside, group_numbers, numbered, split
@@ -63,6 +64,11 @@ def join(db: Database, iterations: Mapping[str, Mapping[str, Any]], placement: s
         beside(joined.rows, numbers.take(joined.rows["key_no"]), db.arrow("join/requests"))
     )
     db.register("requests", requests)
+    seen_twice = _seen_twice(db, requests, len(keys))
+    is_unjoined = requests["engine_file"].is_null().to_numpy()
+    requests = beside(requests, is_seen_twice=is_unjoined & (seen_twice[requests["key_no"].to_numpy()] > 0))
+    db.register("requests", requests)
+    db.register("iterations", beside(numbers, seen_twice=seen_twice))
     tallies = db.arrow("join/tally")
     tables = (requests.select(["key_no", *_PUBLISHED]), db.arrow("join/problems"), clocks)
     for key, tally, published, problems, own_clocks in zip(
@@ -123,6 +129,13 @@ def _joined(
     if spanning_days:
         joined.update("join/far_ticks", key_nos=spanning_days, is_shifted=True)
     return joined, clocks
+
+
+def _seen_twice(db: Database, requests: pa.Table, count: int) -> NDArray[np.int64]:
+    seen_twice = np.zeros(count, np.int64)
+    for row in db.rows("join/unjoined") if requests["app_id"].null_count else ():
+        seen_twice[row["key_no"]] = row["seen_twice"]
+    return seen_twice
 
 
 def _having(case: str, cases: list[Row]) -> list[int]:

@@ -15,7 +15,7 @@ from rollscope._measure.charts import write_charts
 _SUSPECTS = pa.schema({"key_no": pa.int64(), "engine_key": pa.int64(), "is_suspect": pa.bool_()})
 _CHAINS = (
     *("key_no", "iteration", "attempt", "chain", "end_us", "route_us", "queue_us", "env_us"),
-    *("env_over_p95_us", "cache_miss_us", "length_cap_us", "preemption_us", "unseen_us"),
+    *("env_over_p95_us", "cache_miss_us", "length_cap_us", "preemption_us", "unseen_us", "unseen_env_us"),
 )
 
 

@@ -1,3 +1,3 @@
--- One row: a tick of the run's own clock. Other clocks mostly count from a boot, and so give lower ticks.
+-- One row: a tick of the run's own clock.
 -- Reads: record_groups
-SELECT quantile_disc(first_tick, 0.75) AS usual_tick FROM record_groups
+SELECT usual(first_tick) AS usual_tick FROM record_groups

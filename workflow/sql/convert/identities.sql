@@ -1,5 +1,5 @@
 -- One row per record, in order: who it is about, when it is, and a hash of its content.
--- Reads: parsed
+-- Reads: parsed, no_records
 WITH ids AS (
     SELECT
         kind, app_id, step, role, logged_tick,
@@ -13,7 +13,8 @@ WITH ids AS (
         raw_id,
         -- Where a record stands changes when its file is rewritten, so the hash leaves that out.
         hash(hash(*COLUMNS(lambda name: name NOT IN ('position', 'passage')))) AS row_hash
-    FROM parsed
+    -- With every column there, a record's hash does not depend on its neighbours.
+    FROM (FROM no_records UNION ALL BY NAME FROM parsed)
 ),
 
 tails AS (
@@ -28,8 +29,8 @@ spellings AS (
         AND regexp_full_match(id_tail, '\d{1,9}(-([hpd]|r\d{1,3}|\d+|[0-9a-f]{8}))*') AS names_a_step,
         -- What vLLM's front end puts before an id.
         CASE WHEN starts_with(id, 'cmpl-') THEN 5 WHEN starts_with(id, 'chatcmpl-') THEN 9
-            WHEN starts_with(id, 'generate-tokens-') THEN 16
-            WHEN contains(id, 'cmpl-') THEN strlen(regexp_extract(id, '^\d+_(chat)?cmpl-')) ELSE 0 END AS prefix
+            WHEN contains(id, 'cmpl-') OR contains(id, 'tokens-')
+            THEN strlen(regexp_extract(id, '^(\d+_)?((chat)?cmpl|generate-tokens)-')) ELSE 0 END AS prefix
     FROM tails
 ),
 
@@ -63,7 +64,7 @@ SELECT
     CASE WHEN contains(marks, '-p-') THEN 'p' WHEN contains(marks, '-d-') THEN 'd' ELSE role END AS role,
     CASE WHEN contains(marks, '-r') THEN CAST(regexp_extract(marks, '-r(\d+)', 1) AS BIGINT) END AS retry,
     CASE WHEN kind = 'engine' AND id != raw_id THEN TRY_CAST(split_part(raw_id, '_', -1) AS BIGINT)
-        WHEN contains(id, '_c') THEN TRY_CAST(regexp_extract(id, '^(\d+)_(chat)?cmpl-', 1) AS BIGINT) END AS sample,
+        WHEN prefix > 0 AND contains(id, '_') THEN TRY_CAST(regexp_extract(id, '^(\d+)_', 1) AS BIGINT) END AS sample,
     coalesce(first_tick, logged_tick) AS tick,
     coalesce(last_tick, logged_tick) AS last_tick,
     row_hash

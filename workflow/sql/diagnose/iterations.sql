@@ -7,7 +7,7 @@ WITH critical_paths AS (
 
 SELECT
     iteration, attempt, trajectories, requests,
-    CASE WHEN shows_lengths THEN timed_output_tokens END AS output_tokens,
+    CASE WHEN shows_lengths THEN timed_output_tokens + if(timed_trajectories > 0, sample_tokens, 0) END AS output_tokens,
     start_tick, duration_s, tail_share, waiting_share,
     critical_paths.* EXCLUDE (key),
     COLUMNS(lambda name: name GLOB 'mean_*_s' AND name NOT IN ('mean_end_s', 'mean_trajectory_s')),

@@ -21,7 +21,8 @@ gaps AS (
         CASE WHEN decode_timed_requests > 0 AND queue_timed_requests = 0 THEN 'queue' END,
         CASE WHEN engine_count IS NULL THEN 'addresses' WHEN engine_count = 1 THEN 'peers'
             WHEN timed_engines > 1 AND compared_engines = 0 THEN 'equal_load' END,
-        CASE WHEN timed_trajectories > 0 AND tool_calls = 0 THEN 'tool_times' END,
+        CASE WHEN timed_trajectories > 0 AND tool_calls = 0 THEN 'tool_times'
+            WHEN unended_tool_calls > 0 THEN 'some_tool_times' END,
         CASE WHEN tool_calls > 0 AND NOT names_tools THEN 'tool_names' END,
         CASE WHEN sized_replies = 0 THEN 'reply_lengths' WHEN sized_replies < replies THEN 'some_reply_lengths' END,
         CASE WHEN is_staggered THEN 'common_start' END,

@@ -24,7 +24,8 @@ SELECT
     -- Trajectories that start all through the iteration are no single batch, and do not wait for each other.
     coalesce(mean_before_start_s > 0.2 * duration_s, false) AS is_staggered,
     -- A change would seem to shorten only the last of them, so no cost can be told.
-    NOT is_numbered AND (is_staggered OR between_rollouts_s IS NOT NULL) AS holds_several_rollouts,
+    NOT is_numbered AND (is_staggered OR between_rollouts_s IS NOT NULL OR 2 * restarted_ids > timed_trajectories)
+        AS holds_several_rollouts,
     is_nearly_all(sized_replies, replies) AS shows_lengths,
     1 - ratio(first_90_percent_s, duration_s) AS tail_share,
     1 - ratio(mean_end_s, duration_s) AS waiting_share

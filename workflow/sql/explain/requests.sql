@@ -7,7 +7,7 @@ SELECT
     prefill_offset(clock_offset_s, add_tick, finish_tick, e2e_ms) AS prefill_offset_s,
     status = 'preempted' OR coalesce(schedule_tick > prefill_done_tick, false) AS was_preempted,
     end_time AS router_end_tick,
-    false AS is_surplus, false AS hides_preemption,
+    false AS is_surplus, false AS hides_preemption, false AS is_further_sample, false AS is_seen_twice,
     CAST(NULL AS DOUBLE) AS decode_resume_tick, CAST(NULL AS DOUBLE) AS canceled_tick, NULL AS app_order, NULL AS agent_prompt_len
 FROM published
 WHERE app_id = $app_id

@@ -24,6 +24,6 @@ SELECT
     bool_or(has_totals) AS has_totals,
     bool_or(has_cancels) AS has_cancels,
     bool_or(has_instances) AS has_instances,
-    max(last_tick) - min(first_tick) > 2 * 86400 AS spans_days
+    max(last_tick) - min(first_tick) > two_days() AS spans_days
 FROM sides
 GROUP BY key_no

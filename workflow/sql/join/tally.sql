@@ -7,12 +7,9 @@ WITH of_requests AS (
         count(*) - count(timing_source) AS agent_only,
         count(CASE WHEN is_engines_only THEN 1 END) AS engine_only,
         count(CASE WHEN timing_source = 'client' THEN 1 END) AS client_timed,
-        -- Where a proxy gave requests new ids, the rows of the two sides are the same requests.
-        least(agent_only, count(CASE WHEN is_engines_only AND app_id IS NULL THEN 1 END)) AS unjoined_pairs,
-        if(3 * unjoined_pairs > row_count - agent_only - engine_only, unjoined_pairs, 0) AS seen_twice,
-        row_count - seen_twice AS requests,
         count(coalesce(vllm_start_tick, route_tick, add_tick, finish_tick, vllm_end_tick, env_end_tick)) AS any_timed,
-        min(CASE WHEN timing_source IS NULL THEN request_id END) AS agent_only_example,
+        coalesce(min(CASE WHEN timing_source IS NULL THEN request_id END), min(CASE WHEN is_seen_twice THEN request_id END))
+            AS agent_only_example,
         min(CASE WHEN is_engines_only THEN original_request_key END) AS engine_only_example
     FROM (SELECT *, agent_file IS NULL AND is_sample_of_a_call IS NOT true AS is_engines_only FROM requests)
     GROUP BY key_no
@@ -23,7 +20,8 @@ of_records AS (
 )
 
 SELECT
-    coalesce(COLUMNS('^(requests|seen_twice)$|_records$|_only$|_timed$'), 0),
+    coalesce(row_count, 0) - seen_twice AS requests,
+    coalesce(COLUMNS('^seen_twice$|_records$|_only$|_timed$'), 0),
     agent_only_example, engine_only_example
 FROM iterations LEFT JOIN of_requests USING (key_no) LEFT JOIN of_records USING (key_no)
 ORDER BY key_no

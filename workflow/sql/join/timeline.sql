@@ -6,16 +6,18 @@
 -- Reads: requests, in the order of key_no and request_no
 WITH raw AS (
     SELECT
-        key_no, request_no, step, status, prompt_len, output_len, tool, app_order, agent_prompt_len, hides_preemption,
+        key_no, request_no, step, status, prompt_len, output_len, tool, app_order, agent_prompt_len, hides_preemption, is_further_sample,
+        TRY_CAST(tpot_ms * 1e6 AS BIGINT) AS tpot_ns,
         timing_source IS NOT DISTINCT FROM 'client' AS is_client_timed,
-        was_answered(output_len, error, coalesce(finish_tick, vllm_end_tick, router_end_tick)) AS was_answered,
+        was_answered(output_len, error, status, prefill_done_tick, coalesce(finish_tick, vllm_end_tick, router_end_tick)) AS was_answered,
         -- A further record of a step that the agent sent once is no part of the trajectory.
         CASE WHEN is_surplus IS NOT true THEN key_of(app_id) END AS trajectory_key,
         -- A chain is a trajectory, or a request that has none.
         coalesce(trajectory_key, request_no) AS chain,
         coalesce(trajectory_key, key_of(request_id), 0) AS sender_key,
-        key_of(engine) AS engine_key,
-        coalesce(key_of(prefill_engine), engine_key) AS prefill_key,
+        -- Where the two sides don't join, the engines' own records tell of them.
+        CASE WHEN NOT is_seen_twice THEN key_of(engine) END AS engine_key,
+        CASE WHEN NOT is_seen_twice THEN coalesce(key_of(prefill_engine), engine_key) END AS prefill_key,
         micros(CASE WHEN is_estimated AND route_tick < vllm_start_tick THEN route_tick ELSE vllm_start_tick END)
             AS call_start_us,
         micros(route_tick) AS route_us,

@@ -5,7 +5,8 @@ WITH limits AS (
         key_no, chain,
         min(request_no) AS request_no,
         min(start_us - first_us) AS start_us,
-        max(end_us - first_us) AS end_us
+        max(end_us - first_us) AS end_us,
+        bool_or(env_start_us IS NOT NULL AND env_end_us IS NULL) AS has_unended_tool_call
     FROM timeline JOIN span USING (key_no)
     WHERE trajectory_key IS NOT NULL OR NOT has_trajectories
     GROUP BY key_no, chain
@@ -24,7 +25,8 @@ SELECT
     -- A phase that none of its requests shows is unknown. Where others call tools, no call means no time.
     queue_us, prefill_us, decode_us, env_over_p95_us, unseen_us,
     CASE WHEN routed_requests > 0 THEN route_us END AS route_us,
-    CASE WHEN tool_calls > 0 THEN coalesce(env_us, 0) END AS env_us,
+    CASE WHEN tool_calls > 0 AND NOT has_unended_tool_call THEN coalesce(env_us, 0) END AS env_us,
+    CASE WHEN has_unended_tool_call THEN end_us - start_us END AS unseen_env_us,
     coalesce(llm_unsplit_us, 0) AS llm_unsplit_us,
     switch_prefill_us * (1 - 1 / greatest(1, switch_prefill_ratio)) AS cache_miss_us,
     longest_decodes_us * (1 - mean_shorter_reply / longest_reply) AS length_cap_us,

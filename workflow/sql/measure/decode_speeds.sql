@@ -41,6 +41,8 @@ SELECT
     exp(stable_sum(weight * log_tpot) / comparison_weight) / 1000 AS compared_tpot_ms,
     CAST(sum(requests) AS BIGINT) AS compared_requests,
     stable_sum(if(difference > 0, weight, 0)) / comparison_weight AS slower_share,
-    slowdown >= 1.1 AND ln(slowdown) * sqrt(comparison_weight) >= 3 * greatest(0.05, coalesce(tpot_noise, 0.3)) AS is_suspect
+    slowdown >= 1.1 AND ln(slowdown) * sqrt(comparison_weight) >= 3 * greatest(0.05, coalesce(tpot_noise, 0.3)) AS seems_slow,
+    -- If most seem slow, the others are fast.
+    seems_slow AND 2 * count_if(seems_slow) OVER (PARTITION BY key_no) <= count(*) OVER (PARTITION BY key_no) AS is_suspect
 FROM comparisons JOIN noises USING (key_no)
 GROUP BY key_no, engine_key, tpot_noise

@@ -5,14 +5,6 @@ WITH addresses AS (
     FROM (SELECT DISTINCT key_no, engine, prefill_engine FROM requests)
 ),
 
--- In whole nanoseconds, so that the order of the rows can't change the sum.
-request_means AS (
-    SELECT key_no, engine AS address, avg(CAST(tpot_ms * 1e6 AS BIGINT)) / 1e6 AS mean_request_tpot_ms
-    FROM requests
-    WHERE tpot_ms < 1e12
-    GROUP BY key_no, engine
-),
-
 served AS (
     SELECT
         key_no, engine_key,
@@ -27,14 +19,14 @@ served AS (
         max(coalesce(finish_us, reply_us)) AS last_reply_us,
         sum(coalesce(finish_us, reply_us) - coalesce(add_us, route_us, call_start_us)) AS request_us,
         sum(coalesce(finish_us, reply_us) - coalesce(schedule_us, add_us, route_us, call_start_us)) AS served_us,
+        avg(tpot_ns) / 1e6 AS mean_request_tpot_ms,
         -- Over all its tokens, so that long replies weigh more than in a mean of the requests' TPOT.
         ratio(
             sum(CASE WHEN status = 'ok' AND output_len > 1 THEN finish_us - prefill_done_us END) / 1000,
             sum(CASE WHEN status = 'ok' AND output_len > 1 AND prefill_done_us IS NOT NULL THEN output_len - 1 END)
         ) AS pooled_tpot_ms
-    FROM timeline JOIN (SELECT key_no, seen_twice FROM span) USING (key_no)
-    -- Where the two sides don't join, the engines' own records tell of them.
-    WHERE engine_key IS NOT NULL AND (seen_twice = 0 OR status != 'no_engine_record')
+    FROM timeline
+    WHERE engine_key IS NOT NULL
     GROUP BY key_no, engine_key
 ),
 
@@ -94,7 +86,6 @@ FROM known
 JOIN fleets USING (key_no)
 JOIN span USING (key_no)
 JOIN addresses USING (key_no, engine_key)
-LEFT JOIN request_means USING (key_no, address)
 LEFT JOIN queues USING (key_no, engine_key)
 LEFT JOIN decode_speeds USING (key_no, engine_key)
 ORDER BY key_no, address

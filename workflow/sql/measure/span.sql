@@ -8,6 +8,7 @@ SELECT
     coalesce(max(if_known(trajectory_key, end_us)), max(end_us)) AS last_us,
     CAST(quantile_cont(env_end_us - env_start_us, 0.95) AS BIGINT) AS env_p95_us,
     max(output_len) AS longest_reply,
+    CAST(coalesce(sum(CASE WHEN is_further_sample THEN output_len END), 0) AS BIGINT) AS sample_tokens,
     -- Every request waits a moment for the next batch step, which is no queue.
     sum(CASE WHEN 10 * (schedule_us - add_us) > finish_us - add_us THEN schedule_us - add_us END) * 500
         > sum(finish_us - add_us) AS has_queues

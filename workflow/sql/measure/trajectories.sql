@@ -8,7 +8,7 @@ WITH sizes AS (
         count(*) AS steps,
         CASE WHEN bool_and(prompt_len IS NOT NULL OR NOT is_answered) THEN CAST(sum(prompt_len) AS BIGINT) END AS prompt_tokens,
         CASE WHEN bool_and(output_len IS NOT NULL OR NOT is_answered) THEN CAST(sum(output_len) AS BIGINT) END AS output_tokens
-    FROM (SELECT *, was_answered(output_len, error, coalesce(finish_tick, vllm_end_tick, router_end_tick)) AS is_answered FROM requests)
+    FROM (SELECT *, was_answered(output_len, error, status, prefill_done_tick, coalesce(finish_tick, vllm_end_tick, router_end_tick)) AS is_answered FROM requests)
     WHERE is_surplus IS NOT true
     GROUP BY key_no, app_id
 ),

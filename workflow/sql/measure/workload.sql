@@ -15,6 +15,8 @@ counts AS (
         count(schedule_us - add_us) AS queue_timed_requests,
         count(finish_us - prefill_done_us) AS decode_timed_requests,
         count(env_end_us - env_start_us) AS tool_calls,
+        count(CASE WHEN step = 0 AND start_us > earlier_end_us THEN 1 END) AS restarted_ids,
+        count(CASE WHEN env_end_us IS NULL THEN env_start_us END) AS unended_tool_calls,
         count(output_len) AS sized_replies,
         count(CASE WHEN was_answered THEN 1 END) AS replies,
         count(CASE WHEN was_answered AND status = 'no_engine_record' THEN 1 END) AS replies_without_engine_record,
@@ -38,7 +40,7 @@ counts AS (
 )
 
 SELECT
-    iteration, attempt, first_us, env_p95_us, requests, seen_twice, longest_reply, longest_replies_s,
+    iteration, attempt, first_us, env_p95_us, requests, seen_twice, sample_tokens, longest_reply, longest_replies_s,
     last_us - first_us AS duration_us,
     engine_choice_s AS router_wait_s,
     counts.*

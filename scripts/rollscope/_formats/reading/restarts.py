@@ -25,7 +25,7 @@ class Passages:
         lines = lines[:, ~np.isnan(lines).any(axis=0)]
         if lines.size:  # a line from another clock shows no restart
             lines = lines[
-                :, (np.abs(lines[1:3] - np.quantile(lines[1], 0.75, method="higher")) < _A_YEAR_S).all(axis=0)
+                :, (np.abs(lines[1:3] - np.quantile(lines[1], 0.5, method="lower")) < _A_YEAR_S).all(axis=0)
             ]
         self._restarts = _restarts(*lines[:, np.argsort(lines[1])])
         self._latest: dict[int, int] = {}

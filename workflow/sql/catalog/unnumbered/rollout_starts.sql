@@ -1,5 +1,5 @@
 -- One row per rollout that a pause shows, with the length of that pause. The first has none.
--- A few requests, or later steps alone, only go on with the rollout before: its tools made the pause.
+-- A few requests, or later steps alone, only go on with the rollout before: its tools made the pause, if it was short.
 -- Reads: leading_groups
 WITH paused AS (
     SELECT *, first_tick - max(last_tick) OVER earlier AS pause_s
@@ -15,4 +15,4 @@ stretches AS (
 
 SELECT from_tick, if(stretch = 0, 0, pause_s) AS pause_s
 FROM stretches
-WHERE stretch = 0 OR records >= 32 AND coalesce(first_step <= (SELECT min(first_step) FROM stretches), true)
+WHERE stretch = 0 OR pause_s >= 3600 OR records >= 32 AND coalesce(first_step <= (SELECT min(first_step) FROM stretches), true)

@@ -8,11 +8,11 @@ WITH delayed AS (
     FROM chains LEFT JOIN (SELECT key, chain, sum(COLUMNS('_us$')) FROM engine_delays GROUP BY key, chain) USING (key, chain)
 ),
 
--- `seen_end_us` is the end if all engine time that no record shows were spared too.
+-- `seen_end_us` is the end if all the time that no record shows were spared too.
 ends AS (
     SELECT key, CAST(NULL AS VARCHAR) AS subject, unnest([
-        {change: 'no_env', ends: last_end(end_us, env_us, 0)},
-        {change: 'env_capped_at_p95', ends: last_end(end_us, env_over_p95_us, 0)},
+        {change: 'no_env', ends: last_end(end_us, env_us, unseen_env_us)},
+        {change: 'env_capped_at_p95', ends: last_end(end_us, env_over_p95_us, unseen_env_us)},
         {change: 'no_router_wait', ends: last_end(end_us, route_us, 0)},
         {change: 'no_length_cap', ends: last_end(end_us, length_cap_us, 0)},
         {change: 'no_imbalance', ends: last_end(end_us, imbalance_us, 0)},
