@@ -5,11 +5,12 @@ python benchmarks/log_speed.py [--gigabytes 2] [--noise N]
 
 import argparse
 import json
+import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from processes import machine, measure, median, rollscope_run, size_mb
+from processes import Cost, machine, measure, median, rollscope_run, size_mb
 
 from rollscope._simulate import Layout, RunWriter, Scenario
 
@@ -30,12 +31,17 @@ def main() -> None:
         while (megabytes := size_mb(run_dir)) < 1000 * options.gigabytes:
             writer.land()
         (log,) = writer.files["log"]
+
+        def to_every_output() -> Cost:
+            shutil.rmtree(out_dir, ignore_errors=True)
+            return rollscope_run(run_dir, out_dir)
+
         costs = {
             "Python's loop over its lines": median(
                 lambda: measure([sys.executable, "-c", _DECODE_LINES, log]), 3
             ),
             "to Parquet and iterations": rollscope_run(run_dir, Path(scratch, "read"), "--until", "catalog"),
-            "to every output": rollscope_run(run_dir, out_dir),
+            "to every output": median(to_every_output, 3),
         }
         summary = json.loads((out_dir / "summary.json").read_bytes())
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rollscope._base.chunks import group_numbers
+from rollscope._formats.reading.records import nulls
 
 _AGENT_TICKS = ("vllm_start_tick", "vllm_end_tick", "env_start_tick", "env_end_tick")
 _ENGINE_TICKS = ("add_tick", "schedule_tick", "prefill_done_tick", "finish_tick")
@@ -41,13 +42,13 @@ def merge(records: pa.Table, is_request: Mask) -> pa.Table:
     request_nos = group_numbers(identity)
     exists = np.bincount(request_nos[is_request], minlength=len(records)) > 0
     request_nos = (exists.cumsum() - 1)[request_nos]
-    count = np.count_nonzero(exists)
+    count = int(np.count_nonzero(exists))
 
     def pick(column: str, among: Mask = is_request, rank: NDArray[Any] | None = None) -> pa.Array:
         """The least `rank` wins, and then the least value. Without a rank, the greatest value wins."""
         values = records[column]
         if values.null_count == len(values):
-            return pa.nulls(count, values.type)
+            return nulls(count, values.type)
         rows = np.flatnonzero(values.is_valid().to_numpy() & among & is_request)
         if rank is not None:
             rows = rows[_are_best(np.minimum, rank[rows], request_nos[rows])]

@@ -10,9 +10,10 @@ import pyarrow.parquet as pq
 from rollscope._base.chunks import beside, numbered
 from rollscope._base.sql import Database, Row
 from rollscope._formats import formats
-from rollscope._formats.reading.records import STORED, TICKS
+from rollscope._formats.reading.records import STORED, TICKS, nulls
 from rollscope._join.merge import ADDED_FIELDS, SINGLE_SOURCE_FIELDS
 
+_Columns = dict[str, pa.ChunkedArray]
 _READ = {
     *SINGLE_SOURCE_FIELDS,
     *TICKS,
@@ -38,19 +39,23 @@ def read_records(db: Database, keys: Sequence[str], placement: str) -> pa.Table:
     ranges = defaultdict(list)
     for row in db.rows("join/row_ranges", placement=placement, keys=keys):
         ranges[row["path"]].append(row)
-    parts = (_read_part(path, ranges[path]) for path in ranges)
-    table = pa.concat_tables([_NO_RECORDS.empty_table(), *parts], promote_options="default")
-    ones = np.ones(len(table), np.int64)
-    whole = {name: _in_one_piece(table[name]) for name in table.column_names}
+    parts = [_read_part(path, ranges[path]) for path in ranges]
+    sizes = [len(part["key_no"]) for part in parts]
+    ones = np.ones(sum(sizes), np.int64)
+    whole = {field.name: _in_one_piece(field, parts, sizes) for field in _NO_RECORDS}
     return numbered(pa.table(whole | {"nth": ones, "send": ones, "records": ones}))
 
 
-def _in_one_piece(column: pa.ChunkedArray) -> pa.Array:
-    """DuckDB and `take` both pay for every piece."""
-    return pa.nulls(len(column), column.type) if column.null_count == len(column) else column.combine_chunks()
+def _in_one_piece(field: pa.Field, parts: Sequence[_Columns], sizes: Sequence[int]) -> pa.Array:
+    """DuckDB and `take` both pay for every piece. The parts give the column up, to hold it only once."""
+    pieces: list[pa.Array] = []
+    for part, size in zip(parts, sizes, strict=True):
+        pieces += part.pop(field.name).chunks if field.name in part else [nulls(size, field.type)]
+    column = pa.chunked_array(pieces, field.type)
+    return nulls(len(column), field.type) if column.null_count == len(column) else column.combine_chunks()
 
 
-def _read_part(path: str, ranges: list[Row]) -> pa.Table:
+def _read_part(path: str, ranges: list[Row]) -> _Columns:
     with pq.ParquetFile(path, pre_buffer=False) as part:
         size = part.metadata.row_group(0).num_rows
         spans = (range(each["first_row"] // size, each["last_row"] // size + 1) for each in ranges)
@@ -77,4 +82,5 @@ def _read_part(path: str, ranges: list[Row]) -> pa.Table:
         "has_record_per_sequence": formats()[source].has_record_per_sequence,
         "hides_preemption": not formats()[source].shows_preemption,
     }
-    return beside(records, **{name: pa.repeat(value, len(records)) for name, value in traits.items()})
+    records = beside(records, **{name: pa.repeat(value, len(records)) for name, value in traits.items()})
+    return dict(zip(records.column_names, records.columns, strict=True))

@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rollscope._base import atomic, layout
@@ -18,6 +19,7 @@ from rollscope._measure import concurrency
 BINS_PER_DECADE = 40
 SHORTEST_MS = 0.1  # shorter times count as this
 
+_TRACKS = 8
 _TICKS = 1000  # that the duration is cut into: about a pixel each
 _LATENCIES = ("ttft_ms", "tpot_ms", "e2e_ms", "queue_ms", "llm_ms", "env_ms")
 _LEVELS = ("running", "queued")
@@ -38,6 +40,10 @@ def write_charts(
 ) -> None:
     """Unplaced requests only count in the latencies."""
     count = len(keys)
+    db.register(
+        "first_requests",
+        _first_requests(requests, chains.filter(pc.less_equal(chains["from_last"], _TRACKS))),
+    )
     tracks = split(db.keep("measure/charts/tracks", ticks=_TICKS), count)
     phases = split(db.arrow("measure/charts/track_phases"), count)
     engines = split(db.arrow("measure/charts/engines"), count)
@@ -69,6 +75,12 @@ def write_charts(
         atomic.write_json(
             layout.CHARTS.format(key=key), Charts(latencies=_latencies(latencies), detail=packed)
         )
+
+
+def _first_requests(requests: pa.Table, chains: pa.Table) -> pa.Table:
+    """Of each chain. A join would copy the id of every request."""
+    rows = requests["key_no"].to_numpy().searchsorted(chains["key_no"]) + chains["request_no"].to_numpy()
+    return requests.select(["key_no", "request_no", "request_id", "output_len"]).take(rows)
 
 
 def _latencies(metrics: pa.Table) -> Latencies:

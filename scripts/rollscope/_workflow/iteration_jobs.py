@@ -11,7 +11,7 @@ from rollscope._join.join import join
 from rollscope._measure.iteration import measure
 from rollscope._workflow.jobs import check_not_stopping
 
-_RECORDS_AT_ONCE = 160_000  # about 300 MB
+_RECORDS_AT_ONCE = 200_000  # about 350 MB
 
 # Requests of no iteration are in the table, the CSV and the statistics, and have no trace or analysis.
 _JOINED = (layout.REQUESTS, layout.TALLY, layout.CHARTS)

@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, ParamSpec
 
+import pyarrow as pa
+
 from rollscope._base.errors import RollscopeError
 from rollscope._base.sql import Resources
 
@@ -40,6 +42,7 @@ def job(
             own = f"rollscope: {error}\n" if isinstance(error, RollscopeError) else traceback.format_exc()
             Path(log[0]).write_text(own, errors="replace")
             raise
+        pa.default_memory_pool().release_unused()  # DuckDB and NumPy can't use what Arrow's allocator keeps
         Path(log[0]).write_text(f"{account or ''}took {time.monotonic() - began:.2f} s\n", errors="replace")
 
     _workers.submit(logged).result()

@@ -19,7 +19,7 @@ from rollscope._workflow.digests import digest
 # However long the run, so that neither the plan nor a cluster's queue grows with it.
 MOST_SHARDS = 24
 # So many neighbours share a shard, and with it their converted parts and their SQL statements.
-ITERATIONS_IN_A_ROW = 8
+ITERATIONS_IN_A_ROW = 12
 
 
 class Done(msgspec.Struct):

@@ -17,6 +17,7 @@ Unknown is NULL. A tick or a length of 0 may be left as it is: the convert job m
 """
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
@@ -132,8 +133,18 @@ def without_unset(table: pa.Table) -> pa.Table:
     return table
 
 
+def nulls(count: int, of_type: pa.DataType) -> pa.Array:
+    """Most columns of most records are empty, so they share their memory."""
+    return _nulls(1 << count.bit_length(), of_type)[:count]
+
+
+@lru_cache(64)
+def _nulls(count: int, of_type: pa.DataType) -> pa.Array:
+    return pa.nulls(count, of_type)
+
+
 def padded(table: pa.Table, names: Iterable[str]) -> pa.Table:
     """The table with NULL for those of the named columns of STORED that it lacks."""
     columns = dict(zip(table.column_names, table.columns, strict=True))
-    missing = {name: pa.nulls(len(table), STORED.field(name).type) for name in names if name not in columns}
+    missing = {name: nulls(len(table), STORED.field(name).type) for name in names if name not in columns}
     return pa.table(columns | missing)

@@ -1,6 +1,6 @@
--- One row per chain among the 8 of its iteration that ended last, the last first: the tracks of the report's timeline.
+-- One row per chain among the few of its iteration that ended last, the last first: the tracks of the report's timeline.
 -- Single requests would be slivers at the end of a long iteration, so their timeline starts with them.
--- Reads: chains, span, requests, trajectories
+-- Reads: chains, span, first_requests, trajectories
 SELECT
     key_no, from_last, chain, has_trajectories, steps, trajectories.terminal_reason,
     coalesce(trajectories.app_id, request_id, '') AS id,
@@ -11,7 +11,6 @@ SELECT
     greatest(1, last_us - zero_us) / $ticks AS tick_us
 FROM chains
 JOIN span USING (key_no)
-JOIN requests USING (key_no, request_no)
+JOIN first_requests USING (key_no, request_no)
 LEFT JOIN trajectories USING (key_no, from_last)
-WHERE from_last <= 8
 ORDER BY key_no, from_last
