@@ -51,7 +51,7 @@ def run(tmp_path_factory):
 
 
 def test_a_landed_iteration_runs_only_its_own_jobs_and_the_run_wide_ones(tmp_path):
-    writer = small_run(tmp_path, 9, ("app_stats", "dumps", "csv", "log", "steps"), trajectories=2)
+    writer = small_run(tmp_path, 13, ("app_stats", "dumps", "csv", "log", "steps"), trajectories=2)
     out_dir = analyse(tmp_path).out_dir
     traces = fingerprints(out_dir / "traces")
     first = Jobs(out_dir)
@@ -60,10 +60,10 @@ def test_a_landed_iteration_runs_only_its_own_jobs_and_the_run_wide_ones(tmp_pat
     analyse(tmp_path)
 
     jobs = Jobs(out_dir)
-    assert (len(first.iterations), jobs.iterations) == (9, {"10"})
+    assert (len(first.iterations), jobs.iterations) == (13, {"14"})
     assert (first.converted["app_stats"], first.converted["dump"]) == (2, 2)
     assert jobs.converted == dict.fromkeys(("app_stats", "dump", "csv", "log", "steps"), 1)
-    assert differences(fingerprints(out_dir / "traces"), traces) == [".", "trajectory_trace_iter_10.json"]
+    assert differences(fingerprints(out_dir / "traces"), traces) == [".", "trajectory_trace_iter_14.json"]
     assert differences(published(out_dir), from_scratch(tmp_path)) == []
 
 

@@ -27,8 +27,11 @@ def write(
         if pa.types.is_dictionary(field.type)
         or (field.type == pa.string() and field.name not in _UNIQUE_TEXT)
     ]
-    # Compressing fractions saves a fifth of a file, and doubles the time to read it.
-    codecs = {field.name: "none" if field.type == pa.float64() else "snappy" for field in table.schema}
+    # Compressing fractions and hashes saves a fifth of a file, and doubles the time to read it.
+    codecs = {
+        field.name: "none" if field.type in (pa.float64(), pa.uint64()) else "snappy"
+        for field in table.schema
+    }
     _write(
         table,
         path,

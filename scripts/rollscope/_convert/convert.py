@@ -31,7 +31,7 @@ def convert(pieces: Sequence[Piece], context: Context, resources: sql.Resources)
         if len(table)
     )
     with sql.database(resources) as db:
-        db.store("no_records", records.STORED.empty_table().select([*records.SCHEMA.names, "source"]))
+        db.register("no_records", records.STORED.empty_table().select([*records.SCHEMA.names, "source"]))
         parsed = _gathered(labelled, len, _ROWS_IDENTIFIED_AT_ONCE)
         identified = (_identified(db, table, source.id_style) for table in parsed)
         for table in _gathered(identified, pa.Table.get_total_buffer_size, _BYTES_STORED_AT_ONCE):

@@ -75,11 +75,11 @@ class Clock:
         """The router line that gives each message its offset."""
         earlier = router_lines["at"].searchsorted(at, side="right")
         if earlier.all():
-            return router_lines[earlier - 1]
+            return router_lines.take(earlier - 1)
         first = self._last_router_line if len(self._last_router_line) else self._router_line_before_piece()
         if not len(first):
             first = router_lines[:1] if len(router_lines) else self._first_router_line_in_piece()
-        return np.concatenate([first, router_lines])[earlier] if len(first) else None
+        return np.concatenate([first, router_lines]).take(earlier) if len(first) else None
 
 
 def _date_before(piece: Piece) -> float:
@@ -108,11 +108,10 @@ def _router_lines(layout: Layout, found: list[Rows]) -> RouterLines:
             lines = np.empty(len(rows.at), _ROUTER_LINE)
             lines["at"], lines["tick"] = rows.at, rows.numbers[_ROUTER_TICKS[rows.kind]]
             lines["offset_s"] = zones.nearest_offsets(layout.last_dates(rows.at) / _US - lines["tick"])
-            parts.append(
-                lines[(np.abs(lines["offset_s"]) <= zones.MAX_OFFSET_S) & layout.has_own_date(rows.at)]
-            )
+            shows_zone = (np.abs(lines["offset_s"]) <= zones.MAX_OFFSET_S) & layout.has_own_date(rows.at)
+            parts.append(lines.compress(shows_zone))
     joined = np.concatenate(parts)
-    return joined[joined["at"].argsort(kind="stable")]
+    return joined.take(joined["at"].argsort(kind="stable"))
 
 
 def _undo_change_of_zone(rows: Rows, router_lines: RouterLines | None) -> None:

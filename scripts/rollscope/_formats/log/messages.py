@@ -46,6 +46,7 @@ class Messages:
         self._closing_brackets = self.text.find_byte(b"]")
         self._colons, self._next_commas = self._find_punctuation()
         self._words_before_colons = self.text.words(self._colons[:-1] - 8)
+        self._last_four_bytes = (self._words_before_colons >> np.uint64(32)).astype(np.uint32)
         self._after_colons = self.text.skip_blanks(self._colons + 1)
         counts = np.diff(self._colons.searchsorted(self.stops), prepend=0)
         self._owners = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
@@ -80,9 +81,10 @@ class Messages:
     def _colon_after(self, key: bytes) -> NDArray[np.int32]:
         """For each message, the index in `_colons` of its first `key:`, else -1."""
         if key not in self._keys:
-            words, tail = self._words_before_colons, key[-8:]
-            shifted = words >> np.uint64(64 - 8 * len(tail)) if len(tail) < 8 else words
-            matches = (shifted == np.uint64(int.from_bytes(tail, "little"))).nonzero()[0]
+            tail = key[-8:]
+            matches = (self._last_four_bytes == np.uint32(int.from_bytes(key[-4:], "little"))).nonzero()[0]
+            words = self._words_before_colons.take(matches) >> np.uint64(64 - 8 * len(tail))
+            matches = matches.compress(words == np.uint64(int.from_bytes(tail, "little")))
             starts = self._colons.take(matches) - len(key)
             whole = self.text.has_any(b", \t", starts - 1)
             if len(key) > len(tail):

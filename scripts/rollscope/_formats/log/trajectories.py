@@ -84,7 +84,7 @@ def _is_cumulative(messages: Messages) -> Mask:
     rows = np.flatnonzero(messages.has(b"env_time"))
     ends = messages.field(b"end_time", rows)
     found = np.zeros(len(messages.at), np.bool_)
-    found[rows] = messages.text.next_of(messages.text.find_byte(b"+"), ends.starts) < ends.stops
+    found[rows] = pc.match_substring(ends.values(), "+").to_numpy(zero_copy_only=False)
     return found
 
 
