@@ -45,7 +45,7 @@ def numbered(table: pa.Table, name: str = "row_no") -> pa.Table:
 
 def group_numbers(columns: Sequence[pa.ChunkedArray]) -> NDArray[np.int64]:
     """For each row, the place of its values among the distinct ones, in order and with NULL last."""
-    keys = [_places(column) for column in columns]
+    keys = [_places(column) for column in columns if column is columns[0] or column.null_count < len(column)]
     order = np.lexsort(keys[::-1])
     is_new = np.zeros(len(order), bool)
     for key in keys:
