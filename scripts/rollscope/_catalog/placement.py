@@ -23,6 +23,7 @@ _TEXT, _INTEGER = pa.string(), pa.int64()
 _KEYS = pa.schema({"iteration_no": _INTEGER, "key": _TEXT})
 _FILES = pa.schema(
     {"source": _TEXT, "file": _TEXT, "side": _TEXT, "precedence": _INTEGER, "iteration_from": _TEXT}
+    | {"records_per_request": _INTEGER}
 )
 _SEGMENTS = pa.schema({"source": _TEXT, "file": _TEXT, "start": _INTEGER, "iteration": _INTEGER})
 _ZONE_SHIFTS = pa.schema({"file": _TEXT, "shift_s": pa.float64(), "is_confirmed": pa.bool_()})

@@ -5,9 +5,10 @@ which it outlives Snakemake's removal of the output, and there only its end is w
 """
 
 import os
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
+
+import pyarrow as pa
 
 from rollscope._base import atomic, layout
 from rollscope._emit.enhanced_csv import HEADER
@@ -28,8 +29,8 @@ def write_whole_csv(digests: Mapping[str, str], output: str) -> None:
     with whole.open("r+b") as file:
         file.seek(file.truncate(parts[-1][2] if parts else len(HEADER)))
         for key in [*digests][len(parts) :]:
-            with Path(layout.CSV_PART.format(key=key)).open("rb") as part:
-                shutil.copyfileobj(part, file, 1 << 20)
+            with pa.memory_map(layout.CSV_PART.format(key=key)) as part:
+                file.write(part.read_buffer())
             parts.append((key, digests[key], file.tell()))
     try:
         Path(output).hardlink_to(whole)

@@ -24,8 +24,8 @@ _MEASURED = (
 def join_iterations(
     iterations: Mapping[str, Mapping[str, Any]], placement: str, resources: sql.Resources
 ) -> None:
-    """`iterations` gives each key's count of `records` and its `zone_shifts`."""
-    for keys in chunks({key: each["records"] for key, each in iterations.items()}, _RECORDS_AT_ONCE):
+    """`iterations` gives each key's `size`, about its count of records, and its `zone_shifts`."""
+    for keys in chunks({key: each["size"] for key, each in iterations.items()}, _RECORDS_AT_ONCE):
         check_not_stopping()
         with sql.database(replace(resources, threads=1)) as db:  # one thread keeps rows in order
             measure(db, keys, join(db, {key: iterations[key] for key in keys}, placement))

@@ -24,5 +24,6 @@ FORMAT = Format(
     precedence=40,
     iteration_from="markers",
     growth="appended",
+    records_per_request=5,
     has_dates=True,
 )

@@ -72,6 +72,7 @@ class Format:
     growth: Literal["appended", "inserted"] | None = None
     # How much the number in the files' names rises with each iteration, if they have one.
     files_numbered_per_iteration: int | None = None
+    records_per_request: int = 1  # as a rule. It only bears on how many iterations are joined at once
     has_dates: bool = False  # so its records depend on log_timezone
     # An engine's record is all of one generated sequence. Otherwise those that share an id and a start are
     # parts of one.
