@@ -31,10 +31,10 @@ def current(tmp_path_factory):
 def test_a_stored_table_opens_whole_and_its_columns_are_still_written(table, rows, current):
     def columns(out_dir):
         schema = pq.read_schema(next((out_dir / "tables" / table).iterdir()))
-        return {(field.name, field.type) for field in schema}
+        return [(field.name, field.type) for field in schema]
 
     assert len(rollscope.load(STORED, table)) == rows
-    assert columns(STORED) <= columns(current.out_dir)
+    assert columns(STORED) == columns(current.out_dir)[: len(columns(STORED))]
 
 
 def test_the_summary_keeps_its_keys(current):

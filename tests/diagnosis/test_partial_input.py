@@ -43,6 +43,8 @@ def test_the_loss_is_said_beside_the_findings(cut_dump):
         assert "Part of the input was lost (1 unreadable_file" in text
     for finding in cut_dump.summary["findings"]:
         assert "lost_input" in finding["doubts"]
+        assert "Part of the input was lost" in finding["message"]
+        assert finding["evidence"].get("critical_tokens_ratio") is None
         assert ("some_engine_records" in finding["doubts"]) == (3 in finding["iterations"])
 
 

@@ -268,6 +268,7 @@ def test_long_tail_leaves_out_what_another_finding_explains(capped, slow_engine_
         tail_share=0.25,
         duration_s=40.0,
         timed_trajectories=4,
+        shows_lengths=True,
         timed_output_tokens=400,
         seems_unfinished=False,
         is_staggered=False,

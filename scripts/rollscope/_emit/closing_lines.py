@@ -51,7 +51,7 @@ def _texts(summary: Fields, out_dir: Path, language: str) -> Iterator[tuple[str,
         yield "", words["few_ids_match"].format(ids=ids)
     if has_requests:
         yield from _findings(summary["findings"], words, language)
-        doubts = {kind for finding in summary["findings"] for kind in finding["doubts"]} - {"lost_input"}
+        doubts = {kind for finding in summary["findings"] for kind in finding["doubts"]}
         yield from (("", text) for kind, text in locale(language)["doubts"].items() if kind in doubts)
         if losses := describe_losses(summary["problems"], language):
             yield "", losses

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from rollscope._base.problems import LOSSES
 from rollscope._base.words import Fields, locale
 
+LOST_INPUT = "lost_input"
 _RANGES_SHOWN = 6
 
 _Sentence = str | Mapping[str, str]
@@ -41,7 +42,8 @@ def describe(finding: Fields, language: str) -> Description:
     fields |= block.get("subjects", {}).get(subject, {})
     for name, item in block.get("items", {}).items():
         fields[name] = ", ".join(_said(item, row) for row in fields[name] or ()) or None
-    cost_s, doubts = finding["cost_s"], finding.get("doubts", ())
+    cost_s = finding["cost_s"]
+    doubts = [kind for kind in finding.get("doubts", ()) if kind != LOST_INPUT]  # which is said once for all
     cost = (
         "unknown_cost"
         if cost_s is None

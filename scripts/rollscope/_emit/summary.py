@@ -13,7 +13,13 @@ from rollscope._catalog.catalog import Catalog
 from rollscope._diagnose.accounting import record_counts, request_counts
 from rollscope._diagnose.matching import matching_problems
 from rollscope._emit.cells import as_cell
-from rollscope._emit.diagnosis_words import Description, describe, describe_missing
+from rollscope._emit.diagnosis_words import (
+    LOST_INPUT,
+    Description,
+    describe,
+    describe_losses,
+    describe_missing,
+)
 from rollscope._emit.plain_text import printable
 from rollscope._emit.trace import large_traces
 
@@ -45,6 +51,8 @@ def write_summary(
         log.extend(part["problems"])
         summary.setdefault("prompts", {}).update(part["summary"])
     summary["problems"] = _write_problems(log, problems_path, language)
+    for finding in summary["findings"]:
+        finding["message"] = f"{finding['message']} {describe_losses(summary['problems'], 'en')}".rstrip()
     atomic.write_json(summary_path, {"format_version": FORMAT_VERSION, **summary}, indent=1)
 
 
@@ -56,7 +64,7 @@ def _of_requests(catalog: Catalog, statistics: Fields, verdicts: Fields) -> Row:
     for each in verdicts["iterations"]:
         each["clock_offsets_s"] = joins[layout.key_of(each["iteration"], each["attempt"])]["clock_offsets_s"]
     problems += large_traces(verdicts["iterations"])
-    losses = ["lost_input"] if any(problem["kind"] in LOSSES for problem in problems) else []
+    losses = [LOST_INPUT] if any(problem["kind"] in LOSSES for problem in problems) else []
     findings = [each | {"doubts": each["doubts"] + losses} for each in verdicts["findings"]]
     return {
         "sources": catalog.file_counts,

@@ -23,11 +23,12 @@ preempted AS (
 SELECT
     key_no, iteration, attempt, chain, request_no, start_us, end_us, preemption_us,
     -- A phase that none of its requests shows is unknown. Where others call tools, no call means no time.
-    queue_us, prefill_us, decode_us, env_over_p95_us, unseen_us,
     CASE WHEN routed_requests > 0 THEN route_us END AS route_us,
-    CASE WHEN tool_calls > 0 AND NOT has_unended_tool_call THEN coalesce(env_us, 0) END AS env_us,
-    CASE WHEN has_unended_tool_call THEN end_us - start_us END AS unseen_env_us,
+    queue_us, prefill_us, decode_us,
     coalesce(llm_unsplit_us, 0) AS llm_unsplit_us,
+    CASE WHEN tool_calls > 0 AND NOT has_unended_tool_call THEN coalesce(env_us, 0) END AS env_us,
+    env_over_p95_us, unseen_us,
+    CASE WHEN has_unended_tool_call THEN end_us - start_us END AS unseen_env_us,
     switch_prefill_us * (1 - 1 / greatest(1, switch_prefill_ratio)) AS cache_miss_us,
     longest_decodes_us * (1 - mean_shorter_reply / longest_reply) AS length_cap_us,
     -- Requests are in the order of their app_id, which so breaks a tie.

@@ -37,7 +37,7 @@ SELECT
     sum(if(subject IS NULL, saved_s['no_env'], if_known(saved_s['no_env'], coalesce(own_saved_s, 0)))) AS cost_s,
     CASE WHEN sum(saved_s['no_env']) > cost_s + 0.05 THEN sum(saved_s['no_env']) END AS all_tools_s,
     sum(mean_env_s) / sum(mean_trajectory_s) AS env_share,
-    sum(critical_env_s) / sum(duration_s) AS critical_env_share,
+    sum(critical_env_s) / sum(if_known(critical_env_s, duration_s)) AS critical_env_share,
     avg(env_p95_s) AS env_p95_s,
     sum(saved_s['env_capped_at_p95']) AS saved_by_cap_s,
     (SELECT list({tool: tool, calls: calls, mean_s: mean_s, longest_s: longest_s, share: share} ORDER BY share DESC, tool)

@@ -22,8 +22,9 @@ SELECT
     avg(waiting_share) AS waiting_share,
     avg(tail_share) AS tail_share,
     sum(explained_s) AS explained_s,
-    ratio(sum(slowest[1].output_tokens), sum(timed_output_tokens / timed_trajectories)) AS critical_tokens_ratio,
-    sum(slowest[1].env_s) / sum(duration_s) AS critical_env_share,
+    CASE WHEN bool_and(shows_lengths AND slowest[1].output_tokens IS NOT NULL)
+        THEN ratio(sum(slowest[1].output_tokens), sum(timed_output_tokens / timed_trajectories)) END AS critical_tokens_ratio,
+    sum(slowest[1].env_s) / sum(if_known(slowest[1].env_s, duration_s)) AS critical_env_share,
     first(key ORDER BY tail_s DESC, position) AS worst_key,
     first(slowest[1].app_id ORDER BY tail_s DESC, position) AS worst_app_id
 FROM tails
