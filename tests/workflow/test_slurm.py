@@ -155,11 +155,12 @@ def test_accounts_are_asked_only_where_the_queue_forgets_soon(scontrol, expected
 
 def test_a_job_that_has_left_the_queue_is_noticed(cluster, tmp_path):
     small_run(tmp_path / "run", 1)
+    states = f"{program('squeue')} --states=all --noheader --format='%i|%T'"
     path = stand_ins(
         tmp_path / "bin",
         scontrol=show_config(30, "slurmdbd"),
         squeue="true",
-        sacct=f"{program('squeue')} --states=all --noheader --format='%i|%T'",
+        sacct=f'case "$*" in *Account*) ;; *) {states} ;; esac',  # it is also asked for the user's account
     )
 
     result = cluster.run(
