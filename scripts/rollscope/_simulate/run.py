@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rollscope._simulate.rollout import Rollout
+from rollscope._simulate.fluid_rollout import FluidRollout
 from rollscope._simulate.scenario import Scenario
+from rollscope._simulate.stepwise.rollout import StepwiseRollout
 from rollscope._simulate.truth import Iteration, Trajectory
 from rollscope._simulate.workload import draw_workload
 
@@ -46,13 +47,23 @@ def iteration_after(scenario: Scenario, previous: Iteration | None) -> Iteration
 def validation_after(scenario: Scenario, iteration: Iteration) -> list[Trajectory]:
     """A small, healthy pass of single steps, which fits into the training gap."""
     small = replace(
-        scenario, trajectories=2 * scenario.engines, steps=1, faults={}, capacity=None, odd_rate=0
+        scenario,
+        trajectories=2 * scenario.engines,
+        steps=1,
+        faults={},
+        capacity=None,
+        concurrency=None,
+        odd_rate=0,
     )
     start = iteration.end_tick + _BEFORE_VALIDATION_S
     return _roll_out(small, "validation", iteration.position, iteration.number, start)
 
 
 def _roll_out(scenario: Scenario, purpose: str, position: int, number: int, start: float) -> list[Trajectory]:
-    plans = draw_workload(scenario, number, scenario.stream(purpose, position))
-    Rollout(scenario, number, plans).play(round(start * 1e6))
+    random = scenario.stream(purpose, position)
+    plans = draw_workload(scenario, number, random)
+    if scenario.engine_model == "stepwise":
+        StepwiseRollout(scenario, number, plans, random).play(round(start * 1e6))
+    else:
+        FluidRollout(scenario, number, plans).play(round(start * 1e6))
     return [plan.trajectory for plan in plans]

@@ -16,6 +16,7 @@ TOOLS = ("search", "python", "browser", "calculator")
 
 _ENGINE_FAULTS = ("slow_engine", "load_imbalance", "clock_skew")
 _ENGINES_PER_HOST = 4
+_TOKEN_BUDGET = 8192
 _TASKS = (
     "Find the sum of all primes below {n}.",
     "Which city had {n} thousand inhabitants in 1950? Cite a source.",
@@ -40,10 +41,23 @@ class Scenario:
     prompts: int | None = option(
         None, "prompts in the data set (default: enough for two iterations)", lowest=1
     )
+    engine_model: Literal["fluid", "stepwise"] = option(
+        "fluid", "stepwise engines have chunked prefills, a KV limit and a cache of blocks"
+    )
     capacity: int | None = option(
         None, "requests that an engine runs at once (default: twice its share)", lowest=1
     )
-    routing: Literal["sticky", "random", "least_loaded"] = option("sticky", "how a step gets its engine")
+    kv_tokens: int | None = option(None, "the KV memory of a stepwise engine (default: no limit)", lowest=16)
+    max_num_batched_tokens: int | None = option(
+        None, f"tokens in one step of a stepwise engine (default: {_TOKEN_BUDGET})", lowest=1
+    )
+    prefix_cache: bool = option(True, "whether engines reuse the contexts that they have computed")
+    routing: Literal["sticky", "random", "least_loaded", "round_robin", "cache_aware"] = option(
+        "sticky", "how a step gets its engine"
+    )
+    concurrency: int | None = option(None, "trajectories at once (default: all)", lowest=1)
+    max_tokens: int | None = option(None, "cut longer replies to this length", lowest=1)
+    tool_scale: float = option(1, "a factor on the time of every tool call", lowest=0, highest=1000)
     app_ids: Literal["uuid", "integer"] = option("uuid", "integers repeat in each iteration")
     odd_rate: float = option(
         0, "share of odd records, such as one-token replies and unfinished requests", lowest=0, highest=1
@@ -71,6 +85,13 @@ class Scenario:
             raise RollscopeError("queue_bound sets the capacity; give only one of the two")
         if self.restart_after is not None and self.restart_from > self.restart_after + 1:
             raise RollscopeError("restart_from cannot skip iterations: make it at most restart_after + 1")
+        if self.engine_model == "stepwise" and "preemption" in self.faults:
+            raise RollscopeError(
+                "stepwise engines preempt only when memory runs out; give --kv-tokens, not --fault preemption"
+            )
+        for name in ("kv_tokens", "max_num_batched_tokens"):
+            if self.engine_model != "stepwise" and getattr(self, name) is not None:
+                raise RollscopeError(f"{name} needs --engine-model stepwise")
 
     @property
     def groups(self) -> int:
@@ -90,6 +111,15 @@ class Scenario:
         if "queue_bound" in self.faults:
             return max(1, round(share / self.faults["queue_bound"]))
         return self.capacity or math.ceil(2 * share)
+
+    @property
+    def token_budget(self) -> int:
+        return self.max_num_batched_tokens or _TOKEN_BUDGET
+
+    @property
+    def starts_in_order(self) -> bool:
+        """Otherwise all trajectories start at once, and their first calls race."""
+        return self.engine_model == "stepwise" or self.concurrency is not None
 
     @property
     def addresses(self) -> list[str]:
@@ -128,6 +158,13 @@ class Scenario:
 
     def clock_offset_s(self, engine: int) -> float:
         return self.faults["clock_skew"] if engine == self.engine_with("clock_skew") else 0
+
+    def slowdowns(self, iteration: int) -> list[float]:
+        """How many times slower than a healthy one each engine is in that iteration."""
+        factors = [self.regression("decode", iteration)] * self.engines
+        if (slow_engine := self.engine_with("slow_engine")) is not None:
+            factors[slow_engine] *= self.faults["slow_engine"]
+        return factors
 
     def regression(self, phase: str, iteration: int) -> float:
         """How many times longer `phase` takes in that iteration."""

@@ -20,14 +20,14 @@ class Request(Struct, gc=False):
     oddity: Oddity | None
     engine: int = -1
     address: str = ""
-    cached_len: int = 0
+    cached_len: int = 0  # when it was first scheduled
     vllm_start_tick: float = 0
     route_tick: float = 0
     add_tick: float = 0
     schedule_tick: float = 0  # the first; a dump shows `resume_tick` in its place
     prefill_done_tick: float = 0
-    preempt_tick: float = 0
-    resume_tick: float = 0
+    preempt_tick: float = 0  # the first
+    resume_tick: float = 0  # the last
     finish_tick: float = 0
     vllm_end_tick: float = 0
     env_start_tick: float = 0

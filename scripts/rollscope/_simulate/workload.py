@@ -153,7 +153,7 @@ def _draw_reply_lengths(scenario: Scenario, verbosity: NDArray[np.float64], rand
     runs_on = random.random(len(verbosity)) < scenario.faults.get("length_cap", 0)
     if "length_cap" in scenario.faults:
         lengths = np.where(runs_on, _LENGTH_CAP, np.minimum(lengths, _LENGTH_CAP))
-    return list(map(int, lengths.tolist()))
+    return list(map(int, np.minimum(lengths, scenario.max_tokens or math.inf).tolist()))
 
 
 def _draw_oddities(scenario: Scenario, count: int, random: Generator) -> list[Oddity | None]:
@@ -176,6 +176,7 @@ def _draw_steps(
 
     env_s = around(0.4, 0.6) * faults.get("env_bound", 1) * scenario.regression("env", number)
     env_s[tools == scenario.slow_tool] *= faults.get("slow_tool", 1)
+    env_s *= scenario.tool_scale
     cap_s = 0 if scenario.no_env else scenario.env_cap_s
     delays_s = (
         around(0.003, 0.6),

@@ -119,7 +119,7 @@ def _split(request: Request, whole: _Record) -> tuple[_Record, _Record]:
     decode = replace(
         whole,
         add_tick=handed_over,
-        schedule_tick=request.resume_tick or handed_over,
+        schedule_tick=max(request.resume_tick, handed_over),
         prefill_done_tick=whole.prefill_done_tick and round(second_token, 6),
     )
     return prefill, decode
