@@ -51,6 +51,21 @@ def test_the_commands_read_stored_outputs(current):
     assert command("sql", STORED, "select count(*) n from requests", "--format", "csv") == (0, "n\n91\n")
 
 
+@pytest.mark.parametrize("stored", ["iter_1.parquet", "iter_2.parquet"])
+def test_a_stored_file_opens_among_newer_ones(stored, current, tmp_path):
+    shutil.copytree(current.out_dir / "tables", tmp_path / "tables")
+    shutil.copy(current.out_dir / "summary.json", tmp_path)
+    shutil.copy(STORED / "tables" / "requests" / stored, tmp_path / "tables" / "requests")
+
+    requests = rollscope.load(tmp_path, "requests")
+    assert (len(requests), list(requests)) == (91, list(current.requests))
+    assert requests["cached_len"].isna().all()
+    query = "select count(*) n from requests where status is not null"
+    assert command("sql", tmp_path, query, "--format", "csv") == (0, "n\n91\n")
+    status, printed = command("compare", tmp_path, current.out_dir)
+    assert status == 0, printed
+
+
 def test_stored_steps_are_analysed_without_loss(tmp_path):
     shutil.copy(STORED / "steps.jsonl", tmp_path)
     lines = [json.loads(line) for line in (STORED / "steps.jsonl").read_text().splitlines()]

@@ -56,6 +56,7 @@ async def chat(session, options, messages: list[dict[str, str]], call: Call) -> 
             reply += delta.get("content") or ""
             if usage := event.get("usage"):
                 call.prompt_len, call.output_len = usage["prompt_tokens"], usage["completion_tokens"]
+                call.cached_len = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
     return reply
 
 

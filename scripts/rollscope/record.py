@@ -131,6 +131,7 @@ class Call:
         self.address = address
         self.prompt_len: int | None = None
         self.output_len: int | None = None
+        self.cached_len: int | None = None
         self.error: str | None = None
         self._trajectory: Trajectory | None = trajectory
         self._step = step
@@ -162,6 +163,7 @@ class Call:
             "address": self.address,
             "prompt_len": self.prompt_len,
             "output_len": self.output_len,
+            "cached_len": self.cached_len,
             "error": self.error or (None if self._end else "still running when the trajectory ended"),
             "vllm_start_tick": self._start,
             "vllm_end_tick": self._end,
@@ -259,7 +261,7 @@ def _prompt_hash(prompt: _Prompt) -> str:
 # What turns the caller's values, NumPy's and PyTorch's scalars among them, into the format's types.
 _CONVERTERS: dict[str, Callable[[Any], object]] = {
     **dict.fromkeys(("app_id", "prompt_group", "request_id", "terminal_reason", "error"), str),
-    **dict.fromkeys(("iteration", "prompt_len", "output_len"), int),
+    **dict.fromkeys(("iteration", "prompt_len", "output_len", "cached_len"), int),
     "address": _address,
     "reward": _finite,
 }

@@ -10,6 +10,7 @@ import pytest
 
 from rollscope.probe import Probe, Prompts, Sampling
 from support.components import ROOT
+from support.jobs import run_jobs
 from support.llama_server import SLOTS, llama_server
 from support.pipeline import analyse, command
 from support.written_steps import written_steps
@@ -49,8 +50,22 @@ def test_text_and_its_token_ids_get_the_same_reply(llama, tmp_path):
     assert refused.error == "HTTP 400: Prompt contains invalid tokens"
     for step in written_steps(tmp_path)[:2]:
         assert (step["prompt_len"], step["output_len"]) == (len(ids), 3)
-        assert step["add_tick"] < step["prefill_done_tick"] < step["finish_tick"]
-        assert "schedule_tick" not in step
+        assert step["add_tick"] < step["schedule_tick"] < step["prefill_done_tick"] < step["finish_tick"]
+
+
+def test_a_repeated_prompt_is_cached_but_for_its_last_token(llama, tmp_path):
+    workload = Prompts([[2001, 2002, 2003, 2004, 2005]], requests=2, concurrency=1, max_tokens=1)
+    asyncio.run(Probe([llama.url]).run(workload, tmp_path))
+    assert list(run_jobs(tmp_path).requests["cached_len"]) == [0, 4]
+
+
+def test_a_request_that_finds_no_free_slot_queues_until_one_is(llama, tmp_path):
+    workload = Prompts(["One, two, three,"], requests=SLOTS + 1, concurrency=SLOTS + 1, max_tokens=8)
+    asyncio.run(Probe([llama.url]).run(workload, tmp_path, sampling=Sampling(temperature=0)))
+    *served, queued = sorted(written_steps(tmp_path), key=lambda step: step["prefill_done_tick"])
+    freeing = min(served, key=lambda step: step["finish_tick"])
+    midway = (freeing["prefill_done_tick"] + freeing["finish_tick"]) / 2
+    assert freeing["schedule_tick"] < midway < queued["schedule_tick"]
 
 
 def test_it_takes_the_sampling_options(llama, probe_command):

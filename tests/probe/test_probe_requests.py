@@ -60,6 +60,38 @@ def test_a_missing_or_impossible_queue_time_stays_unknown(engine, tmp_path, queu
     assert "schedule_tick" not in step
 
 
+def test_a_reported_prefill_time_gives_the_schedule_tick(engine, tmp_path):
+    engine.token_s, engine.last_event = 0.01, {"timings": {"prompt_ms": 4.0}}
+    assert send_one(engine, tmp_path).prefill_s == 0.004
+    [step] = written_steps(tmp_path)
+    assert step["prefill_done_tick"] - step["schedule_tick"] == pytest.approx(0.004, abs=1e-6)
+
+
+@pytest.mark.parametrize("prompt_ms", [None, -1, 1e9])
+def test_a_missing_or_impossible_prefill_time_gives_no_schedule_tick(engine, tmp_path, prompt_ms):
+    engine.last_event = {"timings": {"prompt_ms": prompt_ms}}
+    send_one(engine, tmp_path)
+    [step] = written_steps(tmp_path)
+    assert "finish_tick" in step
+    assert "schedule_tick" not in step
+
+
+@pytest.mark.parametrize(
+    ("report", "cached_len"),
+    [
+        ({"usage": {"prompt_tokens_details": {"cached_tokens": 2}}}, 2),
+        ({"usage": {"prompt_tokens_details": {"cached_tokens": 0}}}, 0),
+        ({"usage": {"prompt_tokens_details": {}}, "timings": {"cache_n": 1}}, 1),
+        ({"timings": {"cache_n": 0}}, 0),
+        ({"usage": {"prompt_tokens_details": None}}, None),
+    ],
+)
+def test_cached_tokens_are_as_the_server_reports_them(engine, tmp_path, report, cached_len):
+    engine.last_event = report
+    assert send_one(engine, tmp_path).cached_len == cached_len
+    assert written_steps(tmp_path)[0].get("cached_len") == cached_len
+
+
 def test_a_token_without_text_ends_the_prefill(engine, tmp_path):
     response = send_one(engine, tmp_path, prompt="begin_without_text")
     assert response.text == ""

@@ -29,6 +29,7 @@ FULL = {
     **{tick: 1798193614.5780203 + place for place, tick in enumerate(TICKS)},
     "prompt_len": 40,
     "output_len": 7,
+    "cached_len": 32,
 }
 
 

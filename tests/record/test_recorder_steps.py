@@ -22,7 +22,7 @@ def test_a_step_holds_its_call_and_its_tool(recorder, tmp_path):
         before = time.time()
         with trajectory.llm("a:1") as call:
             in_call = time.time()
-        call.prompt_len, call.output_len = 10, 4
+        call.prompt_len, call.output_len, call.cached_len = 10, 4, np.int64(0)
         with trajectory.tool("search"):
             in_tool = time.time()
         after = time.time()
@@ -40,6 +40,7 @@ def test_a_step_holds_its_call_and_its_tool(recorder, tmp_path):
         "address": "a:1",
         "prompt_len": 10,
         "output_len": 4,
+        "cached_len": 0,
         "tool": "search",
     }
     assert after <= last.pop("vllm_start_tick") <= last.pop("vllm_end_tick")

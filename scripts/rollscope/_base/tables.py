@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
 import pyarrow.dataset as ds
 
 from rollscope._base import layout
@@ -41,7 +42,10 @@ def load(out_dir: str | os.PathLike[str], table: str) -> "pd.DataFrame":
     available = tables(out_dir)
     if table not in available:
         raise RollscopeError(f"{out_dir} has no table {table!r}. It has: {', '.join(available)}.")
-    frame: pd.DataFrame = ds.dataset([str(path) for path in available[table]]).to_table().to_pandas()
+    files = ds.dataset([str(path) for path in available[table]])
+    # A file of an earlier release lacks the columns that were added since.
+    schema = pa.unify_schemas([file.physical_schema for file in files.get_fragments()])
+    frame: pd.DataFrame = files.replace_schema(schema).to_table().to_pandas()
     return frame
 
 

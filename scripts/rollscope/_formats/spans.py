@@ -50,7 +50,7 @@ class _Export(msgspec.Struct, rename="camel"):
 
 
 class _Measures(msgspec.Struct, gc=False):
-    """Named as the attributes are, after their last dot."""
+    """Named as the attributes are, after their second dot."""
 
     time_in_queue: Seconds = None
     time_in_model_prefill: Seconds = None
@@ -58,11 +58,12 @@ class _Measures(msgspec.Struct, gc=False):
     e2e: Seconds = None
     prompt_tokens: Length = None
     completion_tokens: Length = None
+    cached_tokens: Length = msgspec.field(default=None, name="cache_read.input_tokens")
 
 
 _MEASURE_OF_ATTRIBUTE = {
     f"gen_ai.{'usage' if name.endswith('tokens') else 'latency'}.{name}": name
-    for name in _Measures.__struct_fields__
+    for name in _Measures.__struct_encode_fields__
 }
 
 
@@ -142,6 +143,7 @@ def _request(span: _Span, salvage: Salvage) -> _Row | None:
         "finish_tick": _after(add, measures.e2e),
         "prompt_len": measures.prompt_tokens,
         "output_len": measures.completion_tokens,
+        "cached_len": measures.cached_tokens,
     }
 
 

@@ -45,6 +45,7 @@ class _Step(msgspec.Struct, gc=False):
     env_end_tick: Tick = None
     prompt_len: Length = None
     output_len: Length = None
+    cached_len: Length = None
 
 
 class _ExactStep(_Step, forbid_unknown_fields=True):

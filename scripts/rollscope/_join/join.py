@@ -27,7 +27,7 @@ _PUBLISHED = (
     *("tpot_category", "tokens_per_second", "prompt_processing_speed", "output_speed_tps", "time_diff_ms"),
     *("time_diff_percent", "start_time", "end_time", "duration_seconds", "duration_ms", "router_status"),
     *("base_address", "start_timestamp", "has_end_event", "total_events", "terminal_reason", "tool", "error"),
-    *("is_estimated", "timing_source", "clock_offset_s", "original_request_key", "file_source"),
+    *("is_estimated", "timing_source", "clock_offset_s", "original_request_key", "file_source", "cached_len"),
 )
 _ITERATIONS = pa.schema(dict.fromkeys(("key_no", "iteration", "attempt"), pa.int64()))
 

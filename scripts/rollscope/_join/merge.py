@@ -90,6 +90,8 @@ def merge(records: pa.Table, is_request: Mask) -> pa.Table:
             "original_request_key": pick("raw_id", engines),
             "engine_file": pick("file", engines),
             "agent_file": pick("file", ~engines, by_format),
+            "cached_len": pick("cached_len", rank=by_format),
+            "cached_len_file": pick("file", records["cached_len"].is_valid().to_numpy(), by_format),
             "agent_address": pick("address", ~prefills & ~bypasses, by_format - sends),
             "prefill_address": pick("address", prefills, by_format - sends),
             "decode_address": pick("address", decodes, by_format - sends),

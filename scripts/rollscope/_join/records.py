@@ -20,6 +20,7 @@ _READ = {
     *("kind", "file", "row_hash", "tick", "last_tick", "logged_tick", "assumed_zone", "end_time"),
     *("app_id", "step", "raw_id", "opaque_id", "match_key", "role", "retry", "sample", "address"),
     *("prompt_len", "output_len", "router_status", "trajectory_id", "reward", "engine_instance", "is_sample"),
+    "cached_len",
 }
 _NO_RECORDS = pa.schema(
     [

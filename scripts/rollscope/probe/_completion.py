@@ -26,6 +26,7 @@ class Response:
     token_ids: list[int] | None = None
     prompt_len: int | None = None
     output_len: int | None = None
+    cached_len: int | None = None  # prompt tokens that the server found in its prefix cache
     finish_reason: str | None = None
     error: str | None = None
     start_tick: float | None = None
@@ -34,6 +35,7 @@ class Response:
     last_token_tick: float | None = None
     end_tick: float | None = None
     queue_s: float | None = None  # as the server reports it
+    prefill_s: float | None = None  # likewise
 
 
 class _Token(msgspec.Struct):
@@ -51,9 +53,14 @@ class _Choice(msgspec.Struct):
     finish_reason: str | None = None
 
 
+class _PromptDetails(msgspec.Struct):
+    cached_tokens: int | None = None
+
+
 class _Usage(msgspec.Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    prompt_tokens_details: _PromptDetails | None = None
     queue_wait_time: list[float] | None = None  # MindIE: microseconds before each token
 
 
@@ -61,11 +68,17 @@ class _Metrics(msgspec.Struct):
     queue_time_ms: float | None = None  # vLLM
 
 
+class _Timings(msgspec.Struct):
+    cache_n: int | None = None
+    prompt_ms: float | None = None  # from when a slot began on the prompt to the first token
+
+
 class _Event(msgspec.Struct):
     id: str | None = None
     choices: list[_Choice] | None = None
     usage: _Usage | None = None
     metrics: _Metrics | None = None
+    timings: _Timings | None = None  # llama.cpp
     error: Any = None
     message: Any = None  # of an error that is not nested
 
@@ -125,8 +138,15 @@ def _take(event: _Event, now: float, response: Response) -> None:
         if response.token_ids is None:
             response.token_ids = []
         response.token_ids += _token_ids(choice)
+    if timings := event.timings:
+        if timings.cache_n is not None:
+            response.cached_len = timings.cache_n
+        if timings.prompt_ms is not None:
+            response.prefill_s = timings.prompt_ms / 1e3
     if usage := event.usage:
         response.prompt_len, response.output_len = usage.prompt_tokens, usage.completion_tokens
+        if (details := usage.prompt_tokens_details) and details.cached_tokens is not None:
+            response.cached_len = details.cached_tokens
         if usage.queue_wait_time:
             response.queue_s = usage.queue_wait_time[0] / 1e6
     if event.metrics and event.metrics.queue_time_ms is not None:

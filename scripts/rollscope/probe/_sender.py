@@ -83,21 +83,30 @@ class Sender:
 
 
 def _call_fields(response: Response) -> dict[str, object]:
-    sent, first_token = response.sent_tick, response.first_token_tick
-    scheduled = None
-    if sent and first_token and response.queue_s is not None and 0 <= response.queue_s <= first_token - sent:
-        scheduled = min(sent + response.queue_s, first_token)
     return {
         "request_id": response.request_id,
         "address": response.address,
         "prompt_len": response.prompt_len,
         "output_len": response.output_len,
+        "cached_len": response.cached_len,
         "error": response.error,
         "timing_source": "client",
         "vllm_start_tick": response.start_tick,
-        "add_tick": sent,
-        "schedule_tick": scheduled,
-        "prefill_done_tick": first_token,
+        "add_tick": response.sent_tick,
+        "schedule_tick": _schedule_tick(response),
+        "prefill_done_tick": response.first_token_tick,
         "finish_tick": None if response.error else response.last_token_tick,
         "vllm_end_tick": response.end_tick,
     }
+
+
+def _schedule_tick(response: Response) -> float | None:
+    """From the server's queue or prefill time, if that fits between the request and its first token."""
+    sent, first_token = response.sent_tick, response.first_token_tick
+    if not (sent and first_token):
+        return None
+    if response.queue_s is not None and 0 <= response.queue_s <= first_token - sent:
+        return min(sent + response.queue_s, first_token)
+    if response.prefill_s is not None and 0 <= response.prefill_s <= first_token - sent:
+        return max(first_token - response.prefill_s, sent)
+    return None

@@ -4,7 +4,7 @@ WITH sequences AS (
     SELECT
         within_iteration(key_no, coalesce(sent_key, match_key, step_id(app_id, step))) AS match_key,
         key_no, app_id, step, raw_id, precedence, file, engine_name, role, retry, sample, row_hash, tick, last_tick,
-        add_tick, schedule_tick, prefill_done_tick, finish_tick, prompt_len, output_len, hides_preemption,
+        add_tick, schedule_tick, prefill_done_tick, finish_tick, prompt_len, output_len, cached_len, hides_preemption,
         CASE WHEN has_record_per_sequence THEN row_hash END AS sequence_hash
     FROM records LEFT JOIN engine_aliases USING (key_no, raw_id)
     WHERE key_no IN $key_nos AND kind = 'engine'
@@ -33,6 +33,7 @@ sends AS (
         max(finish_tick) AS finish_tick,
         max(prompt_len) AS prompt_len,
         max(output_len) AS output_len,
+        max(cached_len) AS cached_len,
         first(file ORDER BY last_tick DESC NULLS LAST, file) AS file,
         first(engine_name ORDER BY last_tick DESC NULLS LAST, file, engine_name) AS engine_name,
         min(row_hash) AS row_hash,
@@ -85,13 +86,13 @@ sides AS (
 
 SELECT
     match_key, key_no, app_id, step, raw_id, file, engine_name, row_hash AS engine_hash,
-    add_tick, schedule_tick, prefill_done_tick, finish_tick, prompt_len, output_len, hides_preemption,
+    add_tick, schedule_tick, prefill_done_tick, finish_tick, prompt_len, output_len, cached_len, hides_preemption,
     retry IS NOT NULL AS was_retried, 1 AS records
 FROM reports ANTI JOIN compound_keys USING (match_key)
 UNION ALL BY NAME
 SELECT
     match_key, key_no, app_id, step, raw_id, min(file) AS file, engine_name, row_hash AS engine_hash,
-    add_tick, schedule_tick, prefill_done_tick, finish_tick, prompt_len, output_len, hides_preemption,
+    add_tick, schedule_tick, prefill_done_tick, finish_tick, prompt_len, output_len, cached_len, hides_preemption,
     true AS is_further_sample, count(*) AS records
 FROM sequences SEMI JOIN further_samples USING (key_no, row_hash)
 GROUP BY ALL
@@ -112,5 +113,6 @@ SELECT
     decode.finish_tick,
     decode.hides_preemption,
     coalesce(prefill.prompt_len, decode.prompt_len) AS prompt_len,
+    prefill.cached_len,  -- a decoder's would count what the prefill engine sent it
     decode.output_len
 FROM sides

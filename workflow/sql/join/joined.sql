@@ -11,6 +11,9 @@ SELECT
     coalesce(decode_address, CASE WHEN is_disaggregated IS NOT true THEN agent_address END, engine_name) AS engine,
     coalesce(prefill_address, prefill_engine_name) AS prefill_engine,
     engine_file IS NOT NULL AND agent_file IS NOT NULL AND is_paired_by_time IS NOT true AS is_certain_pair,
+    -- Checked here, as the two counts may come from different sources.
+    cached_len > prompt_len AS has_bad_cached_len,
+    CASE WHEN has_bad_cached_len IS NOT true THEN cached_len END AS cached_len,
     -- Later steps may set these.
     false AS is_estimated,
     false AS has_far_tick,

@@ -2,8 +2,8 @@
 -- Reads: requests, record_counts
 WITH checked AS (
     SELECT
-        key_no, request_id, error, agent_file, engine_file,
-        was_retried, has_samples, is_in_several_files, is_estimated, has_far_tick,
+        key_no, request_id, error, agent_file, engine_file, cached_len_file,
+        was_retried, has_samples, is_in_several_files, is_estimated, has_far_tick, has_bad_cached_len,
         timing_source IS NOT NULL AND finish_tick IS NULL AS is_unfinished,
         finish_tick - (clock_offset_s - prefill_offset_s) AS local_finish_tick,
         app_id IS NOT NULL AND step IS NOT NULL AND shares_step AS is_repeated,
@@ -17,7 +17,7 @@ flagged AS (
     SELECT coalesce(engine_file, agent_file) AS any_file, *
     FROM checked
     WHERE was_retried OR has_samples OR is_in_several_files OR is_estimated OR is_unfinished OR is_repeated
-        OR agent_runs_backwards OR engine_runs_backwards OR has_far_tick OR error IS NOT NULL
+        OR agent_runs_backwards OR engine_runs_backwards OR has_far_tick OR has_bad_cached_len OR error IS NOT NULL
 ),
 
 cases AS (
@@ -30,6 +30,7 @@ cases AS (
         {kind: 'ticks_out_of_order', file: any_file, holds: engine_runs_backwards},
         {kind: 'ticks_out_of_order', file: agent_file, holds: agent_runs_backwards},
         {kind: 'far_tick', file: coalesce(agent_file, engine_file), holds: has_far_tick},
+        {kind: 'bad_value', file: cached_len_file, holds: has_bad_cached_len},
         {kind: 'estimated_ticks', file: agent_file, holds: is_estimated},
         {kind: 'failed_call', file: agent_file, holds: error IS NOT NULL}
     ], recursive := true)

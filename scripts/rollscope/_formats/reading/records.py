@@ -68,6 +68,7 @@ SCHEMA = pa.schema(
         # Sizes and outcomes
         ("prompt_len", _INTEGER),  # tokens
         ("output_len", _INTEGER),
+        ("cached_len", _INTEGER),  # prompt tokens found in the prefix cache. Here 0 is a value: a miss
         ("agent_prompt_len", _INTEGER),  # app_stats' prompt_len, which may count messages
         ("terminal_reason", _TEXT),
         ("trajectory_id", _TEXT),
