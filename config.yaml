@@ -20,6 +20,14 @@ long_tail_waiting_share: 0.5 # the mean trajectory spends this share of the roll
 length_cap_share: 0.01 # this share of the replies stops at one maximum length
 regression_ratio: 1.25 # a phase's time, or the amount of work, has risen to this many times its earlier level
 
+# How the recorded engines ran, for the replay: docs/what-if.md. null infers it from the ticks, where they show it.
+engine_max_num_seqs: null # the requests that one engine runs at once
+engine_kv_tokens: null # the tokens that its KV cache holds, which vLLM logs as "GPU KV cache size"
+engine_max_num_batched_tokens: null # the tokens in one of its steps
+engine_prefix_cache: null # true or false
+gpus_per_engine: null # gives predictions in GPU-hours too
+gpu_hour_price: null # and, with that, in money
+
 # Where the sources are: a glob or a list of globs, relative to run_dir or absolute. Each also matches with .gz added.
 app_stats_glob: "**/app_stats_iter_*.json" # the agent's statistics
 vllm_schedule_glob: "**/vllm_schedule_*.json" # the engines' dumps

@@ -16,6 +16,7 @@ class Diagnosis:
     iterations: list
     findings: list
     missing: list
+    what_to_change: dict
     tables: dict
 
     @property

@@ -6,7 +6,6 @@ from types import SimpleNamespace
 
 from rollscope._base import layout, settings
 from rollscope._base.sql import Resources
-from rollscope._diagnose.diagnosis import write_diagnosis
 from rollscope._workflow import stages
 from rollscope._workflow.plan import Plan
 from rollscope._workflow.run import Run
@@ -28,8 +27,11 @@ def run_jobs(run_dir, *, traces=False, diagnosis=False, **overrides):
         for receipt in plan.receipts("emit") if traces else ():
             stages.emit_shard(plan, _wildcards(receipt), receipt, resources)
         if diagnosis:
-            outputs = (layout.VERDICTS, layout.ITERATIONS)
-            write_diagnosis(plan.shard_summaries(), plan.catalog.marks, run.settings, *outputs, resources)
+            (receipt,) = plan.receipts("replay")
+            stages.replay_sample(plan, _wildcards(receipt), receipt)
+            stages.diagnose(
+                plan, plan.shard_summaries(), receipt, layout.VERDICTS, layout.ITERATIONS, resources
+            )
     return Result(0, "", Path(run.out_dir))
 
 

@@ -10,6 +10,10 @@ def joined(wildcards):
     return cataloged().shard_summaries()
 
 
+def replayed(wildcards):
+    return cataloged().receipt("replay", 0)
+
+
 def emitted(wildcards):
     return cataloged().receipts("emit")
 

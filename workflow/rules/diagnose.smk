@@ -1,6 +1,5 @@
-# Reads the shards' summaries. Writes what holds for the run as a whole: statistics, findings and what-ifs.
+# Reads the shards' summaries. Writes what holds for the run as a whole: statistics, replays, findings and what-ifs.
 
-from rollscope._diagnose.diagnosis import write_diagnosis
 from rollscope._diagnose.statistics import write_statistics
 
 
@@ -18,9 +17,24 @@ rule statistics:
         job(log, write_statistics, input.shards, output.statistics)
 
 
+rule replay:
+    input:
+        # The receipt's name says whether the sampled iterations changed, whatever else their shards hold.
+        lambda wildcards: [ancient(receipt) for receipt in cataloged().sampled_receipts()],
+    output:
+        receipt=layout.RECEIPT.format(stage="replay", shard="{shard}"),
+    log:
+        log_of("replay-{shard}"),
+    priority: 1  # it needs few iterations, and the diagnosis waits for it
+    localrule: True
+    run:
+        job(log, stages.replay_sample, plan, wildcards, output.receipt)
+
+
 rule diagnose:
     input:
         shards=joined,
+        replays=replayed,
         catalog=plan.catalog_path,
         stamp=plan.stamp("diagnose"),
     output:
@@ -34,12 +48,4 @@ rule diagnose:
     params:
         basis=(plan.catalog_path, plan.stamp("diagnose")),
     run:
-        job(
-            log,
-            write_diagnosis,
-            input.shards,
-            plan.catalog.marks,
-            plan.settings,
-            *output,
-            granted(1, resources),
-        )
+        job(log, stages.diagnose, plan, input.shards, input.replays, *output, granted(1, resources))

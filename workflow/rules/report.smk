@@ -24,7 +24,7 @@ rule summary:
         basis=(plan.catalog_path, plan.stamp("report")),  # seen even if only this file is asked for
     run:
         prompt_parts = [*input.prompt_counts, *input.prompt_costs]
-        job(log, write_summary, plan.catalog, input.figures, prompt_parts, *output, LANGUAGE)
+        job(log, write_summary, plan.catalog, input.figures, prompt_parts, *output, plan.settings)
 
 
 rule diagnosis_text:

@@ -7,6 +7,7 @@ $defs:
   path: { type: [string, "null"], minLength: 1 }
   ratio: { type: number, exclusiveMinimum: 1 }
   share: { type: number, exclusiveMinimum: 0, maximum: 1 }
+  count: { type: [integer, "null"], minimum: 1 }
   globs: { type: [string, array, "null"], items: { type: string } }
 
 patternProperties:
@@ -21,6 +22,13 @@ properties:
   strict: { type: boolean }
   log_timezone: { type: [string, integer, "null"] }
   combined_iterations: { type: [integer, string, array, "null"], items: { type: [integer, string] } }
+
+  engine_max_num_seqs: { $ref: "#/$defs/count" }
+  engine_kv_tokens: { $ref: "#/$defs/count" }
+  engine_max_num_batched_tokens: { $ref: "#/$defs/count" }
+  engine_prefix_cache: { type: [boolean, "null"] }
+  gpus_per_engine: { type: [number, "null"], exclusiveMinimum: 0, maximum: 1000000 }
+  gpu_hour_price: { type: [number, "null"], minimum: 0, maximum: 1000000 }
 
   prompts: { $ref: "#/$defs/globs" }
   prompt_field: { type: string, minLength: 1 }

@@ -75,3 +75,6 @@ CREATE MACRO excess_z(chosen, fair, engines) AS ratio(2 * (sqrt(chosen) - sqrt(f
 CREATE MACRO last_end(end_us, delay_us, unseen_us) AS {
     end_us: max(end_us - coalesce(delay_us, 0)), seen_end_us: max(end_us - coalesce(delay_us, 0) - coalesce(unseen_us, 0))
 };
+
+-- The method that priced at least half of a finding's iterations.
+CREATE MACRO main_method(method) AS if(2 * count_if(method = 'replay') >= count(*), 'replay', 'subtraction');

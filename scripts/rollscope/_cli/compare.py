@@ -1,9 +1,9 @@
 """`rollscope compare`"""
 
 import argparse
-import re
 from collections.abc import Sequence
 
+from rollscope._cli.iteration_list import iteration_list
 from rollscope._inspect.comparison import read_side
 from rollscope._inspect.comparison_text import comparison_lines
 
@@ -14,7 +14,7 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     for side in "ab":
         parser.add_argument(
             f"--iterations-{side}",
-            type=_ranges,
+            type=iteration_list,
             metavar="LIST",
             help=f"only these of OUT_{side.upper()}, as 12 or 1-4,7 (default: all)",
         )
@@ -24,11 +24,3 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     b = read_side("B", options.out_b, options.iterations_b)
     print(*comparison_lines(a, b), sep="\n")
     return 0
-
-
-def _ranges(text: str) -> list[range]:
-    matches = [re.fullmatch(r"(\d+)(?:-(\d+))?", item.strip()) for item in text.split(",")]
-    ranges = [range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0) for match in matches]
-    if not all(ranges):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a list of numbers and rising ranges, as 1-4,7")
-    return ranges

@@ -15,6 +15,7 @@ _COMMANDS = {
     "watch": "analyse a run directory again whenever it changes",
     "explain": "print one trajectory's steps, engines and phases",
     "compare": "show what changed between two analysed runs",
+    "whatif": "predict a rollout under a change, by replaying it",
     "sql": "query the tables of an analysed run",
     "probe": "measure live OpenAI-compatible servers",
     "simulate": "write a simulated run",

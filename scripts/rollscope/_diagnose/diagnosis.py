@@ -9,6 +9,8 @@ import pyarrow as pa
 from rollscope._base import atomic, layout, pipeline_files, sql
 from rollscope._base.sql import Database, Row
 from rollscope._diagnose import shards
+from rollscope._diagnose.modelling import unfit_for_replay
+from rollscope._diagnose.what_to_change import Replays, what_to_change
 
 # In this order, since each may read those before it.
 _TABLES = (
@@ -29,6 +31,7 @@ _DOUBTS = (
 _WHAT_IFS = pa.schema(
     dict.fromkeys(("key", "change", "subject", "method"), pa.string()) | {"duration_s": pa.float64()}
 )
+_REPLAYS = pa.schema(dict.fromkeys(("key", "change", "subject"), pa.string()) | {"saved_share": pa.float64()})
 _MARKED = pa.schema(
     {"key": pa.string(), "is_numbered": pa.bool_()}
     | dict.fromkeys(("rollout_s", "train_step_s", "between_rollouts_s"), pa.float64())
@@ -44,13 +47,14 @@ def settings_used() -> list[str]:
 
 def write_diagnosis(
     folders: Sequence[str],
+    replays: Replays,
     marks: Mapping[str, Row],
     settings: Row,
     verdicts_path: str,
     iterations_path: str,
     resources: sql.Resources,
 ) -> None:
-    """The verdicts are `iterations`, `findings` and `missing` of summary.json, without words."""
+    """The verdicts are `iterations`, `findings`, `missing` and `what_to_change` of summary.json, without words."""
     with sql.database(replace(resources, threads=1)) as db:
         shards.attach_tables(db, folders)
         marked = [{**each, "key": key} for key, each in marks.items()]
@@ -59,7 +63,10 @@ def write_diagnosis(
             db.create(file, **_thresholds(file, settings))
         what_ifs = (db.arrow(file, **_thresholds(file, settings)) for file in _files_in("what_ifs"))
         db.register("what_ifs", pa.concat_tables(each.cast(_WHAT_IFS) for each in what_ifs))
-        for table in ("savings", "subject_savings", "engine_costs", "iterations"):
+        unfit = unfit_for_replay(db.rows("diagnose/replay_conditions"))
+        repairs = [each for each in replays.repairs if each["key"] not in unfit]
+        db.register("replays", pa.Table.from_pylist(repairs, _REPLAYS))
+        for table in ("priced", "savings", "subject_savings", "engine_costs", "iterations"):
             db.create(f"diagnose/{table}")
         db.save("iterations", iterations_path)
         iterations = [_read_rounded(row["entry"]) for row in db.rows("diagnose/details")]
@@ -71,7 +78,8 @@ def write_diagnosis(
             for each in missing
             if each["kind"] in _DOUBTS and not set(each["keys"]).isdisjoint(finding["keys"])
         ]
-    atomic.write_json(verdicts_path, {"iterations": iterations, "findings": findings, "missing": missing})
+    verdicts = {"iterations": iterations, "findings": findings, "missing": missing}
+    atomic.write_json(verdicts_path, verdicts | {"what_to_change": what_to_change(replays, unfit)})
 
 
 def _files_in(folder: str) -> list[str]:
@@ -99,9 +107,22 @@ def _findings(db: Database, settings: Row) -> list[Row]:
 
 
 def _finding(
-    kind: str, /, subject: str | None, keys: list[str], cost_s: float | None, **evidence: object
+    kind: str,
+    /,
+    subject: str | None,
+    keys: list[str],
+    cost_s: float | None,
+    cost_method: str = "subtraction",
+    **evidence: object,
 ) -> Row:
-    return {"kind": kind, "subject": subject, **_covered(keys), "cost_s": cost_s, "evidence": evidence}
+    return {
+        "kind": kind,
+        "subject": subject,
+        **_covered(keys),
+        "cost_s": cost_s,
+        "cost_method": cost_method,
+        "evidence": evidence,
+    }
 
 
 def _covered(keys: list[str]) -> Row:

@@ -37,17 +37,17 @@ def gather(keys: Sequence[str], folder: str, resources: sql.Resources) -> None:
 def attach_tables(db: sql.Database, folders: Sequence[str]) -> None:
     """Give `db` the run's `iteration_metrics`, `chains` and `chain_engines`."""
     folders = [folder for folder in folders if Path(folder, _METRICS).stat().st_size]
-    metrics = pa.concat_tables(_read(Path(folder, _METRICS)) for folder in folders)
+    metrics = pa.concat_tables(read_stream(Path(folder, _METRICS)) for folder in folders)
     db.register("iteration_metrics", metrics.combine_chunks())
     for name in _LONG_TABLES:
         db.attach(Path(name).stem, [Path(folder, name) for folder in folders])
 
 
 def _keyed(pattern: str, keys: Sequence[str]) -> pa.Table:
-    tables = [_read(Path(pattern.format(key=key))) for key in keys]
+    tables = [read_stream(Path(pattern.format(key=key))) for key in keys]
     owners = np.repeat(range(len(keys)), [len(table) for table in tables])
     return pa.concat_tables(tables).append_column("key", pa.array(keys).take(owners))
 
 
-def _read(path: Path) -> pa.Table:
+def read_stream(path: Path) -> pa.Table:
     return pa.ipc.open_stream(path.read_bytes()).read_all()

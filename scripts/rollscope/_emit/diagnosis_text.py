@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rollscope._base import atomic
 from rollscope._base.words import Fields, locale
-from rollscope._emit import prompts_text
+from rollscope._emit import prompts_text, what_if_words
 from rollscope._emit.diagnosis_words import (
     describe,
     describe_losses,
@@ -31,6 +31,10 @@ def _lines(summary: Fields, language: str) -> Iterator[str]:
         yield paragraph(losses, language) + "\n"
     findings = [_finding(rank, each, language) for rank, each in enumerate(summary["findings"], 1)]
     yield "\n\n".join(findings) or words["no_findings"]
+    yield heading(locale(language)["replay"]["title"])
+    yield from what_if_words.lines(
+        what_if_words.describe_section(summary["what_to_change"], language), language
+    )
     if timed:
         yield from _figures(timed, language)
     if summary["missing"]:
@@ -55,6 +59,8 @@ def _overview(summary: Fields, timed: Sequence[Fields]) -> Fields:
 
 def _finding(rank: int, finding: Fields, language: str) -> str:
     title, evidence, advice, iterations, cost = describe(finding, language)
+    if finding["cost_s"] is not None:
+        cost += f" ({locale(language)['diagnosis']['methods'][finding['cost_method']]})"
     advice = locale(language)["diagnosis"]["advice"] + locale(language)["grammar"]["space"] + advice
     body = (paragraph(text, language, "   ") for text in (f"{iterations}: {cost}", evidence, advice))
     return "\n".join([one_line(f"{rank}. {title} [{finding['kind']}]"), *body])

@@ -34,11 +34,15 @@ def heading(title: str, rule: str = "-") -> str:
     return f"\n{title}\n{rule * width(title)}"
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 0) -> Iterator[str]:
+    """The first `left` columns are aligned to the left, and the others to the right."""
     cells = [[one_line(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        yield "  ".join(" " * (room - width(cell)) + cell for cell, room in zip(row, widths, strict=True))
+        padded = ((" " * (room - width(cell)), cell) for cell, room in zip(row, widths, strict=True))
+        yield "  ".join(
+            cell + pad if place < left else pad + cell for place, (pad, cell) in enumerate(padded)
+        ).rstrip()
 
 
 def paragraph(text: str, language: str, start: str = "") -> str:

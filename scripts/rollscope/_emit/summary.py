@@ -22,8 +22,11 @@ from rollscope._emit.diagnosis_words import (
 )
 from rollscope._emit.plain_text import printable
 from rollscope._emit.trace import large_traces
+from rollscope._emit.what_if_words import PRICE_SETTINGS, published_section
+from rollscope._model import stated
 
 FORMAT_VERSION = 1
+KEPT_SETTINGS = (*stated.SETTINGS, *PRICE_SETTINGS)  # for `rollscope whatif`, which may have only a copy
 
 
 def write_summary(
@@ -32,7 +35,7 @@ def write_summary(
     prompt_paths: Iterable[str],
     summary_path: str,
     problems_path: str,
-    language: str,
+    settings: Fields,
 ) -> None:
     """`figure_paths` are the statistics and the verdicts, which a run that has only prompts lacks."""
     summary: Row = {
@@ -44,19 +47,19 @@ def write_summary(
         "findings": [],
     }
     if catalog.iterations:
-        summary = _of_requests(catalog, *map(atomic.read_json, figure_paths))
+        summary = _of_requests(catalog, *map(atomic.read_json, figure_paths), settings=settings)
     log = ProblemLog()
     log.extend(summary["problems"])
     for part in map(atomic.read_json, prompt_paths):
         log.extend(part["problems"])
         summary.setdefault("prompts", {}).update(part["summary"])
-    summary["problems"] = _write_problems(log, problems_path, language)
+    summary["problems"] = _write_problems(log, problems_path, settings["language"])
     for finding in summary["findings"]:
         finding["message"] = f"{finding['message']} {describe_losses(summary['problems'], 'en')}".rstrip()
     atomic.write_json(summary_path, {"format_version": FORMAT_VERSION, **summary}, indent=1)
 
 
-def _of_requests(catalog: Catalog, statistics: Fields, verdicts: Fields) -> Row:
+def _of_requests(catalog: Catalog, statistics: Fields, verdicts: Fields, *, settings: Fields) -> Row:
     joins = {each["key"]: each for each in map(atomic.read_json, catalog.paths(layout.TALLY))}
     tallies = {key: each["tally"] for key, each in joins.items()}
     problems = [*catalog.problems, *(problem for each in joins.values() for problem in each["problems"])]
@@ -75,6 +78,8 @@ def _of_requests(catalog: Catalog, statistics: Fields, verdicts: Fields) -> Row:
         "iterations": verdicts["iterations"],
         "findings": [_with_message(each, describe(each, "en")) for each in findings],
         "missing": [_with_message(each, describe_missing(each, "en")) for each in verdicts["missing"]],
+        "what_to_change": published_section(verdicts["what_to_change"], settings),
+        "settings": {name: settings[name] for name in KEPT_SETTINGS},
     }
 
 

@@ -24,7 +24,8 @@ class AnalysedRun:
                 "<run_dir>/analysis."
             )
         try:
-            self.iterations: list[Row] = atomic.read_json(path)["iterations"]
+            self.summary: Row = atomic.read_json(path)
+            self.iterations: list[Row] = self.summary["iterations"]
         except (msgspec.DecodeError, ValueError, KeyError, TypeError) as error:
             raise RollscopeError(f"{path} is damaged. Delete it and analyse the run again.") from error
         tables.warn_if_outdated(self.out_dir)
@@ -48,7 +49,8 @@ class AnalysedRun:
                     db.attach(name, [folder / pattern.format(key=key) for key in keys])
                 yield db
         except duckdb.Error as error:
-            cause = str(error).splitlines()[0]
-            raise RollscopeError(
-                f"the tables of {self.out_dir} can't be read. Analyse the run again. {cause}"
-            ) from error
+            raise self.unreadable(error) from error
+
+    def unreadable(self, error: Exception) -> RollscopeError:
+        cause = str(error).splitlines()[0]
+        return RollscopeError(f"the tables of {self.out_dir} can't be read. Analyse the run again. {cause}")

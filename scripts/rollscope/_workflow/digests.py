@@ -35,7 +35,15 @@ _STAGES: dict[str, tuple[str | None, list[Path]]] = {
         "join",
         [PACKAGE / "_diagnose" / "shards.py", PACKAGE / "_diagnose" / "statistics.py", SQL / "statistics"],
     ),
-    "diagnose": ("gather", [PACKAGE / "_diagnose", SQL / "diagnose"]),
+    "replay": (
+        "gather",
+        [
+            *(PACKAGE / "_diagnose" / f"{name}.py" for name in ("replays", "modelling", "what_to_change")),
+            PACKAGE / "_model",
+            SQL / "model",
+        ],
+    ),
+    "diagnose": ("replay", [PACKAGE / "_diagnose", SQL / "diagnose"]),
     "report": ("diagnose", [PACKAGE / "_emit", PACKAGE / "_locales"]),
     "prompts": ("convert", [PACKAGE / "_prompts", SQL / "prompts"]),
 }

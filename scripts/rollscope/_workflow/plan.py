@@ -8,6 +8,9 @@ from rollscope._base import layout
 from rollscope._base.errors import RollscopeError
 from rollscope._catalog.catalog import Catalog
 from rollscope._diagnose.diagnosis import settings_used
+from rollscope._diagnose.replays import sampled_keys
+from rollscope._emit.summary import KEPT_SETTINGS
+from rollscope._model import stated
 from rollscope._workflow import shards
 from rollscope._workflow.digests import digest
 from rollscope._workflow.locks import REPLACED
@@ -36,7 +39,7 @@ class Plan:
 
     @cached_property
     def catalog(self) -> Catalog:
-        """Known once the checkpoint has run, as are the shards of `join` and `emit`."""
+        """Known once the checkpoint has run, as are the shards of the later stages."""
         return Catalog.read(self.catalog_path)
 
     def basis(self, batch: str) -> str:
@@ -46,8 +49,8 @@ class Plan:
     def stamp(self, name: str) -> str:
         """A file that stands for a run-wide stage's code and settings, and is made anew when they change."""
         code, settings = {
-            "diagnose": ("diagnose", settings_used()),
-            "report": ("report", ["language", "run_dir", "prompts"]),
+            "diagnose": ("diagnose", [*settings_used(), *stated.SETTINGS]),
+            "report": ("report", ["language", "run_dir", "prompts", *KEPT_SETTINGS]),
             "combine": ("report", ["combined_iterations"]),
         }[name]
         values = [self.settings[setting] for setting in settings]
@@ -82,9 +85,22 @@ class Plan:
         ]
 
     @cached_property
+    def sampled_keys(self) -> list[str]:
+        return sampled_keys(self.catalog.iterations)
+
+    def sampled_receipts(self) -> list[str]:
+        """Of the join's shards that hold the iterations to be replayed."""
+        joins = self.shards("join").values()
+        return [
+            self.receipt("join", each.number) for each in joins if each.digests.keys() & self.sampled_keys
+        ]
+
+    @cached_property
     def _iteration_shards(self) -> Mapping[str, dict[int, Shard]]:
         iterations = self.catalog.iterations
-        return {
+        sampled = [(key, iterations[key]) for key in self.sampled_keys]
+        sample = ("sample", 0, digest(sampled, self.run.code["replay"], stated.stated_in(self.settings)))
+        return {"replay": shards.deal("replay", [sample])} | {
             stage: shards.deal_iterations(stage, iterations, self.run.code[stage])
             for stage in ("join", "emit")
         }

@@ -15,10 +15,14 @@ from rollscope._base.words import say
 from rollscope._catalog.catalog import Catalog, make_catalog
 from rollscope._convert.convert import convert
 from rollscope._convert.inserted_lines import convert_growing
+from rollscope._diagnose import replays
+from rollscope._diagnose.diagnosis import write_diagnosis
 from rollscope._diagnose.shards import gather
+from rollscope._diagnose.what_to_change import Replays
 from rollscope._emit.iteration import emit_iterations
 from rollscope._formats import formats
 from rollscope._formats.reading.contract import Context, Piece
+from rollscope._model.stated import stated_in
 from rollscope._workflow import housekeeping, iteration_jobs
 from rollscope._workflow.jobs import check_not_stopping
 from rollscope._workflow.plan import Plan
@@ -101,6 +105,29 @@ def emit_shard(plan: Plan, wildcards: Any, receipt: str, resources: Resources) -
         return {key: Done(shard.digests[key], iteration_jobs.emitted_files(key)) for key in keys}
 
     return shard.redo(receipt, work)
+
+
+def replay_sample(plan: Plan, wildcards: Any, receipt: str) -> str:
+    shard = plan.shard("replay", wildcards)
+
+    def work(members: list[str], _: Receipt) -> Receipt:
+        stated = stated_in(plan.settings)
+        return {
+            each: Done(
+                shard.digests[each], [], replays.replay_sample(plan.sampled_keys, stated, check_not_stopping)
+            )
+            for each in members
+        }
+
+    return shard.redo(receipt, work)
+
+
+def diagnose(
+    plan: Plan, summaries: Sequence[str], receipt: str, verdicts: str, iterations: str, resources: Resources
+) -> None:
+    (done,) = read_receipt(receipt).values()
+    found = msgspec.convert(done.result, Replays)
+    write_diagnosis(summaries, found, plan.catalog.marks, plan.settings, verdicts, iterations, resources)
 
 
 def renew_stamp(path: str) -> None:

@@ -10,7 +10,7 @@ WITH convicted AS (
 )
 
 SELECT
-    key, subject AS address, change,
+    key, subject AS address, change, own_method,
     own_saved_s AS alone_s,
     saved_s[change] AS together_s,
     count(*) OVER same_fault > 1 AS has_company,

@@ -9,6 +9,7 @@ from rollscope._emit import prompts_text
 from rollscope._emit.diagnosis_words import describe, describe_losses, describe_missing, rollout_seconds
 from rollscope._emit.plain_text import shortened
 from rollscope._emit.trace import has_excerpt
+from rollscope._emit.what_if_words import describe_section
 
 _ITERATION_FIGURES = (
     *("duration_s", "trajectories", "requests", "tail_share", "waiting_share", "rollout_share"),
@@ -19,9 +20,10 @@ _ITERATION_FIGURES = (
 def content(summary: Fields, language: str) -> dict[str, Any]:
     """The template's variables. The page's scripts get `run`."""
     tables = locale(language)
-    shared = ("no_findings", "advice", "missing", "caveat", "lower_bound")
+    shared = ("no_findings", "advice", "missing", "caveat", "lower_bound", "methods")
     words = tables["page"] | {name: tables["diagnosis"][name] for name in shared}
     words["prompts"] = tables["costliest_prompts"]["title"]
+    words["what_to_change"] = tables["replay"]["title"]
     iterations = [_iteration(row, words) for row in summary["iterations"]]
     durations_s = {row["key"]: row["duration_s"] or 0 for row in iterations}
     requests, prompts = summary["requests"], summary.get("prompts")
@@ -36,6 +38,7 @@ def content(summary: Fields, language: str) -> dict[str, Any]:
         "client_timed": requests["client_timed"],
         "has_both_sides": requests["with_engine_record"] > requests["engine_only"],
         "findings": [_finding(finding, durations_s, language) for finding in summary["findings"]],
+        "what_to_change": describe_section(summary["what_to_change"], language),
         "losses": describe_losses(summary["problems"], language),
         "missing": [describe_missing(each, language, len(iterations)) for each in summary["missing"]],
         "prompts": prompts and prompts["costliest"],

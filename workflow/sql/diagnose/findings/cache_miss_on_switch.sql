@@ -5,6 +5,7 @@ SELECT
     70 AS tie_break,
     list(key ORDER BY position) AS keys,
     sum(saved_s['no_cache_miss']) AS cost_s,
+    main_method(method['no_cache_miss']) AS cost_method,
     sum(switches) AS switches,
     sum(stays) AS stays,
     weighted_avg(switch_prefill_ms, switches) AS switch_prefill_ms,

@@ -35,6 +35,7 @@ SELECT
     40 AS tie_break,
     list(key ORDER BY position) AS keys,
     sum(if(subject IS NULL, saved_s['no_env'], if_known(saved_s['no_env'], coalesce(own_saved_s, 0)))) AS cost_s,
+    main_method(if(subject IS NULL, method['no_env'], own_method)) AS cost_method,
     CASE WHEN sum(saved_s['no_env']) > cost_s + 0.05 THEN sum(saved_s['no_env']) END AS all_tools_s,
     sum(mean_env_s) / sum(mean_trajectory_s) AS env_share,
     sum(critical_env_s) / sum(if_known(critical_env_s, duration_s)) AS critical_env_share,

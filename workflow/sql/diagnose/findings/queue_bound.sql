@@ -17,6 +17,7 @@ SELECT
     30 AS tie_break,
     list(key ORDER BY position) AS keys,
     sum(saved_s['enough_capacity']) AS cost_s,
+    main_method(method['enough_capacity']) AS cost_method,
     sum(queued_for_capacity_s) / sum(request_s) AS queued_share,
     (SELECT first(running_when_queued ORDER BY queued_s DESC, running_when_queued) FROM levels) AS running,
     (SELECT max(peak_queued) FROM levels) AS peak_queued,

@@ -5,6 +5,7 @@ SELECT
     50 AS tie_break,
     list(key ORDER BY position) AS keys,
     sum(saved_s['no_router_wait']) AS cost_s,
+    main_method(method['no_router_wait']) AS cost_method,
     sum(mean_route_s) / sum(mean_trajectory_s) AS route_share,
     sum(mean_route_s * timed_trajectories) / sum(routed_requests) AS per_request_s,
     sum(router_wait_s) / sum(routed_requests) AS before_choice_s

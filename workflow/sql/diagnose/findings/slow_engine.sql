@@ -5,6 +5,7 @@ SELECT
     10 AS tie_break,
     list(key ORDER BY position) AS keys,
     sum(cost_s) AS cost_s,
+    main_method(own_method) AS cost_method,
     CASE WHEN bool_or(has_company) THEN sum(alone_s) END AS alone_s,
     CASE WHEN bool_or(has_company) THEN sum(together_s) END AS together_s,
     exp(weighted_avg(ln(slowdown), comparison_weight)) AS slowdown,

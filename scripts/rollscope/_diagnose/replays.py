@@ -1,0 +1,99 @@
+"""The replay job: fit a few of the run's iterations, and try the standard changes and the repairs on them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rollscope._base import layout
+from rollscope._base.sql import Row
+from rollscope._diagnose.modelling import predictor_of
+from rollscope._diagnose.shards import read_stream
+from rollscope._diagnose.what_to_change import NOISE, Replays, Tried, gain
+from rollscope._model.answers import Estimate, refusal
+from rollscope._model.questions import repairs, standard_changes
+from rollscope._model.refusal import RefusalError
+from rollscope._model.stated import Stated
+
+if TYPE_CHECKING:
+    from rollscope._model.predict import Predictor
+
+_MOST_SAMPLED = 3
+_ENOUGH_REQUESTS = 6_000  # no further iteration is sampled that would go beyond these
+_MOST_REQUESTS = 30_000
+_BEST_FEW = 4
+
+
+def sampled_keys(keys: Iterable[str]) -> list[str]:
+    """The latest three of the 1st, 2nd, 3rd, 6th, 12th and so on, so that most new iterations change nothing.
+
+    A long run's last iteration is left out, as it may still be landing.
+    """
+    placed = sorted((key for key in keys if not layout.is_unplaced(key)), key=layout.numbers_of)
+    places = [1, 2, *(3 << power for power in range(len(placed).bit_length()))]
+    last = len(placed) - (len(placed) > _MOST_SAMPLED)
+    return [placed[place - 1] for place in places if place <= last][-_MOST_SAMPLED:]
+
+
+def replay_sample(keys: Sequence[str], stated: Stated, between_steps: Callable[[], None]) -> Replays:
+    replays, requests = Replays(), 0
+    predictors: dict[str, Predictor] = {}
+    for key in reversed(keys):
+        metrics = read_stream(Path(layout.METRICS.format(key=key)))
+        count, first_us, duration_us = (
+            metrics[name][0].as_py() for name in ("requests", "first_us", "duration_us")
+        )
+        if predictors and requests + count > _ENOUGH_REQUESTS:
+            break
+        between_steps()
+        try:
+            if not duration_us:
+                raise RefusalError("no_engine_ticks")
+            if count > _MOST_REQUESTS:
+                raise RefusalError("too_large", count=count)
+            predictors[key] = predictor_of(Path(), key, first_us / 1e6, duration_us / 1e6, stated)
+            requests += count
+        except RefusalError as error:
+            replays.refusals[key] = {**error.reason}
+    if not predictors:
+        return replays
+
+    def tried(change: Row) -> Tried:
+        between_steps()
+        return Tried.of(change, {key: each.estimate_or_reason(change) for key, each in predictors.items()})
+
+    replays.tried.append(tried({}))
+    if not refusal([*replays.tried[0].estimates.values()]):
+        gains = sorted(_rough_gains([*predictors.values()], between_steps), key=lambda pair: -pair[0])
+        promising = [change for worth, change in gains[:_BEST_FEW] if worth > NOISE]
+        replays.tried += map(tried, promising)
+        replays.unpromising = [change for worth, change in gains if worth <= NOISE]
+        replays.repairs = list(_repairs(predictors, between_steps))
+    return replays
+
+
+def _rough_gains(
+    predictors: Sequence[Predictor], between_steps: Callable[[], None]
+) -> Iterator[tuple[float, Row]]:
+    """One replay tells whether a change is worth an interval."""
+    replayed_s = sum(each.rough_s({}) for each in predictors)
+    engines = len(predictors[0].model.fleet.slowdowns)
+    for change in standard_changes(predictors[0].model):
+        between_steps()
+        try:
+            ratio = sum(each.rough_s(change) for each in predictors) / replayed_s
+        except RefusalError:
+            continue  # the iterations differ in what they recorded
+        yield gain(ratio, ratio * change.get("engines", engines) / engines), change
+
+
+def _repairs(predictors: Mapping[str, Predictor], between_steps: Callable[[], None]) -> Iterator[Row]:
+    for key, predictor in predictors.items():
+        for name, subjects, change in repairs(predictor.model):
+            between_steps()
+            estimate = predictor.estimate_or_reason(change)
+            if isinstance(estimate, Estimate) and not refusal([estimate]):
+                saved_share = 1 - estimate.predicted_s / estimate.replayed_s
+                for subject in subjects:
+                    yield {"key": key, "change": name, "subject": subject, "saved_share": saved_share}

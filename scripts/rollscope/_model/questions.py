@@ -1,0 +1,75 @@
+"""The changes that every run is asked about: a standard set, and the repairs that price findings."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rollscope._model.recording import NONE
+
+if TYPE_CHECKING:
+    from rollscope._model.changes import Change
+    from rollscope._model.fit import Model
+
+
+def standard_changes(model: Model) -> Iterator[Change]:
+    """Without those that would change nothing."""
+    engines, slots = len(model.fleet.slowdowns), model.fleet.limits.max_num_seqs
+    chains = model.recording.chains
+    yield {"engines": 2 * engines}
+    if engines > 1:
+        yield {"engines": engines // 2}
+        dealt = np.bincount(model.recording.engine[model.recording.parent == NONE], minlength=engines)
+        is_even = model.routing.router != "sticky" or np.ptp(dealt) <= 1
+        for router in ("sticky", "round_robin", "least_loaded", "cache_aware"):
+            if router != model.routing.router or not is_even:
+                yield {"router": router}
+    if max(each.peak_running for each in model.baseline.engines) >= slots:
+        yield {"max_num_seqs": 2 * int(slots)}
+    if math.isfinite(model.workload.concurrency):
+        yield {"concurrency": "none"}
+    if chains.have_groups and chains.group.max() + 1 >= 10:
+        yield {"keep_groups": 0.9}
+    if chains.are_trajectories:
+        yield {"barrier": "off"}
+
+
+def repairs(model: Model) -> Iterator[tuple[str, list[str | None], Change]]:
+    """Each after its name in the table of what-ifs and its subjects there, where a finding may need it.
+
+    Findings are judged later, by the user's thresholds, so the shares here are well below the default ones.
+    """
+    recording, limits, chains = model.recording, model.fleet.limits, model.recording.chains
+    if not chains.are_trajectories:
+        return
+    life_s = np.sum(chains.end_s - chains.start_s)
+    if max(chains.tool_s.sum() / life_s, chains.tool_s[chains.end_s.argmax()] / recording.duration_s) > 0.3:
+        yield "no_env", [None], {"tool_scale": 0}
+        names, tool = np.unique([name or "" for name in recording.tool], return_inverse=True)
+        if name := str(names[np.bincount(tool, recording.tool_s).argmax()]):
+            yield "no_env", [name], {"tool_scale": 0, "tool": name}
+    if np.sum(recording.add_s - recording.call_s) > 0.05 * life_s:
+        yield "no_router_wait", [None], {"route_scale": 0}
+
+    slow = [name for name, each in zip(recording.addresses, model.fleet.slowdowns, strict=True) if each > 1.1]
+    counts = np.bincount(recording.engine)
+    crowded = (counts * (len(counts) - 1) > 1.5 * (counts.sum() - counts)).nonzero()[0]
+    if len(slow) == 1:
+        yield "no_slow_engine", [None, *slow], {"mended": slow}
+    if len(crowded) == 1 and model.routing.router == "sticky":
+        yield "no_imbalance", [None, recording.addresses[crowded[0]]], {"router": "sticky"}
+    # The queue of a slow or crowded engine is charged to that.
+    is_limited = math.isfinite(min(limits.max_num_seqs, limits.kv_tokens))
+    queued_s = np.nansum(recording.schedule_s - recording.add_s)
+    if (
+        is_limited
+        and not slow
+        and not len(crowded)
+        and queued_s > 0.1 * np.sum(recording.finish_s - recording.add_s)
+    ):
+        yield "enough_capacity", [None], {"max_num_seqs": math.inf, "kv_tokens": math.inf}
+    if limits.prefix_cache and recording.stayed.sum() < 0.9 * np.sum(recording.parent != NONE):
+        yield "no_cache_miss", [None], {"router": "sticky"}

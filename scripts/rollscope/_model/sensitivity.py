@@ -1,0 +1,58 @@
+"""How far the answer could move under other costs that explain the recording as well.
+
+With one batch size, say, a step's own cost can't be told from its cost per request. Two linear programs find the
+costs that make the replay's work quickest and slowest while they move no fitted row by much.
+"""
+
+import math
+
+import numpy as np
+from scipy.optimize import linprog
+
+from rollscope._model.costs import CostFit
+from rollscope._model.engine import Engine
+
+_ROWS_USED = 200
+_ROWS_AVERAGED = 9
+_LEAST_TOLERANCE = 0.005
+
+
+class Sensitivity:
+    def __init__(self, costs: CostFit, stalls: bool) -> None:
+        self._stalls = stalls
+        work = costs.rows.work
+        # A term in the root of the batch size lets the cost bend where the recording does not show it.
+        work = np.column_stack([work, np.sqrt(np.maximum(work[:, 0] * work[:, 1], 0))])
+        self._coefficients = np.append(costs.coefficients, 0)
+        shares = work / np.maximum(work @ self._coefficients, 1e-9)[:, None]
+        self._scales = np.maximum(np.abs(shares).max(axis=0), 1e-12)
+        shares /= self._scales
+        extremes = [*shares.argmax(axis=0), *shares.argmin(axis=0)]
+        shares = shares[[*range(0, len(shares), len(shares) // _ROWS_USED + 1), *extremes]]
+        self._constraints = np.vstack([shares, -shares])
+        self._tolerance = max(2 * _systematic_error(costs), _LEAST_TOLERANCE)
+
+    def range_s(self, engine: Engine) -> tuple[float, float]:
+        """The least and the most that could be added to this engine's busy time."""
+        batches, steps = np.array(list(engine.steps_by_batch.items())).T
+        work = np.zeros(len(self._coefficients))
+        work[:3] = steps.sum(), steps @ batches, engine.context_tokens
+        work[3:6] = engine.prefill_tokens * self._stalls, engine.attended_tokens * self._stalls, 0
+        work[-1] = steps @ np.sqrt(batches)
+        bounds = [(-lowest, None) for lowest in self._coefficients * self._scales]
+        tolerances = np.full(len(self._constraints), self._tolerance)
+
+        def least_s(sign: int) -> float:
+            result = linprog(sign * work / self._scales, self._constraints, tolerances, bounds=bounds)
+            return -math.inf if result.fun is None or result.status else float(result.fun)
+
+        return least_s(1), -least_s(-1)
+
+
+def _systematic_error(costs: CostFit) -> float:
+    """The error that rows of a like batch size have in common. What each has alone averages out in a replay."""
+    work = costs.rows.work
+    errors = costs.errors[np.lexsort((work[:, 1] / np.maximum(work[:, 0], 1e-9), costs.rows.is_decode))]
+    alike = min(_ROWS_AVERAGED, len(errors) // 10 + 1)
+    common = np.median(errors[: len(errors) // alike * alike].reshape(-1, alike), axis=1)
+    return float(np.median(np.abs(common)))

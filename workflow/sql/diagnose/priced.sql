@@ -1,0 +1,36 @@
+-- One row per iteration, change and subject: the seconds saved, by replay where that is known and else by subtraction.
+-- Few iterations are replayed. One that is like them, in saving about the same share, takes the nearest one's correction.
+-- Reads: replays, rollouts, what_ifs
+WITH subtracted AS (
+    SELECT
+        key, change, subject,
+        what_ifs.duration_s AS subtracted_s,
+        rollouts.duration_s AS recorded_s,
+        1 - ratio(subtracted_s, recorded_s) AS share
+    FROM what_ifs JOIN rollouts USING (key)
+),
+
+-- A replay's own noise would swamp a small saving.
+samples AS (
+    SELECT change, replays.subject AS sampled_subject, key AS sampled_key, share AS sampled_share, greatest(saved_share, 0) AS replayed_share
+    FROM replays JOIN subtracted USING (key, change)
+    WHERE replays.subject IS NOT DISTINCT FROM subtracted.subject AND greatest(share, saved_share) >= 0.05
+),
+
+corrected AS (
+    SELECT
+        subtracted.*,
+        if(key = sampled_key, replayed_share, least(share * replayed_share / sampled_share, greatest(share, replayed_share))) AS corrected_share
+    FROM subtracted LEFT JOIN samples
+        ON subtracted.change = samples.change AND subject IS NOT DISTINCT FROM sampled_subject
+        AND (key = sampled_key OR share > sampled_share / 1.5 AND share < sampled_share * 1.5)
+    QUALIFY row_number() OVER (
+        PARTITION BY key, subtracted.change, subject ORDER BY key != sampled_key, abs(share - sampled_share), sampled_key
+    ) = 1
+)
+
+SELECT
+    key, change, subject, subtracted_s,
+    coalesce(corrected_share * recorded_s, recorded_s - subtracted_s) AS saved_s,
+    if(corrected_share IS NULL, 'subtraction', 'replay') AS method
+FROM corrected
