@@ -27,6 +27,7 @@ class FakeEngine:
         self.bodies, self.headers = [], []
         self.token_s = 0
         self.last_event = {}
+        self.streams = iter(())  # the bytes of each reply of `recite`
         self.together = None  # an asyncio.Barrier at which requests wait for one another
         self.redirect_to = None
         self.is_hanging = threading.Event()
@@ -92,6 +93,9 @@ class FakeEngine:
         await _send(stream, {"choices": [{"text": ""}]})
         await stream.write(b"data: [DONE]\n\n")
         return stream
+
+    async def recite(self, *_):
+        return web.Response(body=next(self.streams), content_type="text/event-stream")
 
     async def refuse(self, request, _):
         message = f"Too many requests\nfor {request.headers.get('Authorization')}"

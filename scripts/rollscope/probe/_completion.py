@@ -114,6 +114,8 @@ async def _read_stream(reply: aiohttp.ClientResponse, response: Response) -> Non
         now = time.time()
         name, _, data = line.partition(b":")
         if name != b"data":
+            if b'"choices"' in line:  # passing over it would lose a token unseen
+                raise RequestError("an event in the stream does not begin with `data:`")
             continue
         if data.strip() == b"[DONE]":
             break

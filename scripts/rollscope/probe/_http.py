@@ -80,7 +80,7 @@ async def request(
         raise RequestError("the connection was cut") from None
     except msgspec.DecodeError as error:
         raise RequestError(f"not an OpenAI-style reply: {error}") from None
-    except (aiohttp.ClientError, HttpProcessingError, ValueError) as error:
+    except (aiohttp.ClientError, HttpProcessingError, ValueError, RecursionError) as error:
         raise RequestError(f"unreadable reply: {type(error).__name__}") from None
 
 
