@@ -5,7 +5,18 @@ import json
 import pytest
 
 from support import reader_driver
-from support.handmade import T0, Call, logged, problems_of, write, write_csv, write_lines
+from support.handmade import (
+    T0,
+    Call,
+    begin_marker,
+    end_marker,
+    logged,
+    problems_of,
+    verl_marker,
+    write,
+    write_csv,
+    write_lines,
+)
 from support.pipeline import analyse, attempt
 
 LINES = [Call(name).step_line(iteration=1) for name in "ab"]
@@ -52,9 +63,34 @@ def test_beyond_the_first_bad_lines_the_others_are_still_counted_and_good_ones_r
     assert (len(result.rows), result.counts) == (1, {"bad_record": 3001})
 
 
-def test_a_log_whose_spaces_were_replaced_is_listed(tmp_path):
-    result = reader_driver.read("log", tmp_path / "a.log", logged([Call("a")]).replace(" ", "\u00a0"))
-    assert (result.rows, result.counts) == ([], {"skipped_file": 1})
+@pytest.mark.parametrize(
+    ("space", "counts"), [("\u00a0", {"bad_record": 5}), ("\u3000", {"skipped_file": 1})]
+)
+def test_a_log_whose_spaces_were_replaced_is_listed(space, counts, tmp_path):
+    result = reader_driver.read("log", tmp_path / "a.log", logged([Call("a")]).replace(" ", space))
+    assert (result.rows, result.counts) == ([], counts)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        Call("b").router_line(),
+        *Call("b").agent_lines().splitlines(keepends=True),
+        Call("b").totals_line(),
+        Call("b").logged(4, "trajectory canceled, appID:b, step_idx:0"),
+        Call("b").logged(4, "trajectory reward, appID: b, final reward: 1"),
+        begin_marker(1),
+        end_marker(1),
+        verl_marker(1),
+    ],
+)
+def test_one_record_with_no_break_spaces_is_listed(record, tmp_path):
+    def read(line):
+        return reader_driver.read("log", tmp_path / "a.log", logged([Call("a")]) + line)
+
+    result = read(record.replace(" ", "\u00a0"))
+    assert (result.rows, result.counts) == (read("").rows, {"bad_record": 1})
+    assert read("A trajectory reward, or a trajectory of performance\n".replace(" ", "\u00a0")).counts == {}
 
 
 def test_names_that_nearly_match_are_read_or_listed(tmp_path):

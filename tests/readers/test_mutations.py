@@ -1,23 +1,31 @@
 """Random damage never crashes a reader, costs an undamaged line its records, or loses a record unlisted."""
 
+import asyncio
+import json
 import random
 import re
 from collections import Counter
 
+import pyarrow.parquet as pq
 import pytest
 
 from rollscope._base.problems import LOSSES
 from rollscope._formats import formats
+from rollscope._prompts.convert import convert
+from rollscope._workflow.discovery import SourceFile
+from rollscope.probe import Probe, Prompts
 from support import reader_driver
 from support.examples import seeds
+from support.fake_engine import FakeEngine
 from support.format_samples import write_samples
 
 # Without these words a record is rightly taken for something else.
 TELLING_WORDS = {
     "log": rb"\|?(prefill |decode )?trajectory (performance status|canceled|reward),|chat (start|end) time:"
     rb"| ?(prompt_length|appID|start_time|total_llm_time):|llm_step_times:\[.*|.*(perf-stat|timing_s).*",
-    "spans": rb'"(resourceSpans|scopeSpans|spans|name|llm_request)"',
+    "spans": rb'"(resourceSpans|scopeSpans|spans)"',
     "app_stats": rb'"requests"',
+    "stream": rb'"choices": \[\{"text": "[^"]*"',
 }
 JUNK = (
     b"",
@@ -36,7 +44,7 @@ JUNK = (
     b"NaN",
     b"1e999",
 )
-JUNK += (b"9" * 40, b"null", b"\\ud800", "\u00a0".encode(), b" ")
+JUNK += (b"9" * 40, b"null", b"\\ud800", "\u00a0".encode(), b" ", b"[" * 5000)
 
 
 @pytest.fixture(scope="module")
@@ -77,3 +85,58 @@ def test_damage_is_survived_and_every_loss_is_listed(name, samples, tmp_path):
         if formats()[name].growth:
             undamaged = read(line for no, line in enumerate(lines) if no not in hit)
             assert not identities(undamaged.rows) - identities(result.rows), f"seed {seed}"
+
+
+def with_damage(lines, name, seed):
+    """And the numbers of the lines that were hit."""
+    chance = random.Random(seed)
+    hit = chance.sample(range(len(lines)), chance.choice([1, 1, 3]))
+    return b"".join(mutated(line, name, chance) if no in hit else line for no, line in enumerate(lines)), hit
+
+
+def test_a_damaged_prompt_is_read_or_listed_and_costs_no_other(tmp_path):
+    parts = [{"type": "image"}, {"type": "text", "text": "in parts"}]
+    prompts = {
+        "plain 求和": "plain 求和",
+        "first": ["first", "second"],
+        "chat": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "chat"}],
+        "in parts": [{"role": "user", "content": parts}],
+        "one message": {"role": "user", "content": "one message"},
+    }
+    rows = ({"id": 1.5, "data": {"prompt": prompt}} for prompt in prompts.values())
+    lines = [f"{json.dumps(row, ensure_ascii=False)}\n".encode() for row in rows]
+    source, strings, problems = (tmp_path / name for name in ("p.jsonl", "strings.parquet", "problems.json"))
+    settings = {"prompt_field": "data.prompt", "prompt_remove_patterns": None}
+    for seed in seeds(60):
+        content, hit = with_damage(lines, "prompts", seed)
+        source.write_bytes(content)
+        convert(SourceFile(str(source), source.name, 0, ""), settings, strings, problems)
+
+        read = [row["text"] for row in pq.read_table(strings).to_pylist() if row["starts_row"]]
+        listed = [each["count"] for each in json.loads(problems.read_bytes()) if each["kind"] in LOSSES]
+        assert len(read) + sum(listed) == len(lines), f"seed {seed}"
+        assert {text for no, text in enumerate(prompts) if no not in hit} <= set(read), f"seed {seed}"
+
+
+def test_a_damaged_stream_gives_its_whole_reply_or_an_error(tmp_path):
+    usage = {"prompt_tokens": 9, "completion_tokens": 3, "prompt_tokens_details": {"cached_tokens": 8}}
+    events = [
+        {"id": "cmpl-1", "choices": [{"text": "one", "token_ids": [1], "finish_reason": None}]},
+        {"choices": [{"text": " 二", "logprobs": {"content": [{"id": 2}]}}], "error": None},
+        {"choices": [{"text": " three", "token_ids": [3], "finish_reason": "length"}], "created": 1},
+        {"choices": [], "usage": usage | {"queue_wait_time": [1, 2]}, "metrics": {"queue_time_ms": 0.001}},
+        {"timings": {"cache_n": 8, "prompt_ms": 0.001}},
+    ]
+    lines = [f"data: {json.dumps(event, ensure_ascii=False)}\n".encode() for event in events]
+    lines += [b": a comment\n", b"data: [DONE]\n"]
+    streams = [with_damage(lines, "stream", seed)[0].replace(b"\n", b"\n\n") for seed in seeds(60)]
+    with FakeEngine() as engine:
+        engine.streams = iter(streams)
+        workload = Prompts(["recite"], requests=len(streams), concurrency=1)
+        responses = asyncio.run(Probe([engine.url], timeout_s=20).run(workload, tmp_path)).responses
+
+    assert not all(response.error for response in responses)
+    for seed, response in enumerate(responses):
+        assert response.error or response.text == "one 二 three", f"seed {seed}"
+        assert "timed out" not in (response.error or ""), f"seed {seed}"
+    assert len(reader_driver.read("steps", tmp_path / "steps.jsonl").rows) == len(streams)

@@ -73,9 +73,19 @@ def test_real_spans_keep_their_own_latencies(run, count):
 
 
 def test_other_spans_and_signals_are_ignored(read):
-    content = export(span("POST /v1", start="x"), span()) + '{"resourceMetrics": []}\n' + export()
+    only_an_id = {"attributes": [{"key": "gen_ai.request.id", "value": {"stringValue": "cmpl-a-0"}}]}
+    content = (
+        export(span("POST /v1", start="x") | only_an_id, span()) + '{"resourceMetrics": []}\n' + export()
+    )
     assert read(content) == reader_driver.Result([ROW], [])
-    assert read(export(span("GET /health"))) == reader_driver.Result([], [])
+    assert read(export(span("GET /health") | {"attributes": None})) == reader_driver.Result([], [])
+
+
+@pytest.mark.parametrize("name", ["llm_reqest", "", None, 7])
+def test_a_request_under_another_name_is_listed(read, name):
+    result = read(export(span(name), span()))
+    assert (result.rows, result.counts) == ([ROW], {"bad_record": 1})
+    assert "is not named llm_request" in result.messages
 
 
 def test_each_resource_is_an_engine(read):

@@ -17,6 +17,7 @@ from rollscope._formats.reading.values import Length, Name, Seconds, Text, Tick
 _Row = dict[str, object]
 
 _UNNAMED_SERVICE = "unknown_service"  # OpenTelemetry's own default
+_SIGNS_OF_A_REQUEST = {"gen_ai.request.id", "gen_ai.latency.e2e"}
 _INT64 = re.compile(r"-?\d{1,19}")  # OTLP writes these as text
 _INDENTED_DOCUMENT = re.compile(rb'\s*\{[ \t\r]*\n\s*"')
 
@@ -86,8 +87,12 @@ def _requests(export: _Export, salvage: Salvage) -> Iterator[_Row]:
         pairs = resource.resource.get("attributes") if isinstance(resource.resource, dict) else None
         engine = _engine(_by_key(pairs), salvage)
         for span in (span for scope in resource.scope_spans for span in scope.spans):
-            if span.name == "llm_request" and (request := _request(span, salvage)):
-                yield request | engine
+            if span.name == "llm_request":
+                if request := _request(span, salvage):
+                    yield request | engine
+            elif _by_key(span.attributes).keys() >= _SIGNS_OF_A_REQUEST:
+                # Not read, as it may be another layer's account of a request that has its own span.
+                salvage.skip("spans", phrase("reading.fault.misnamed_span"), span.name)
 
 
 def _engine(attributes: dict[str, Any], salvage: Salvage) -> _Row:
