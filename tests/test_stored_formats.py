@@ -60,7 +60,7 @@ def test_a_stored_file_opens_among_newer_ones(stored, current, tmp_path):
     requests = rollscope.load(tmp_path, "requests")
     assert (len(requests), list(requests)) == (91, list(current.requests))
     assert requests["cached_len"].isna().all()
-    query = "select count(*) n from requests where status is not null"
+    query = "select count(*) n from requests where cached_len is null"
     assert command("sql", tmp_path, query, "--format", "csv") == (0, "n\n91\n")
     status, printed = command("compare", tmp_path, current.out_dir)
     assert status == 0, printed

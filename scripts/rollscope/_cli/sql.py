@@ -30,7 +30,7 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
         try:
             for table, files in tables.tables(options.out_dir).items():
                 paths = [glob.escape(str(file.resolve())) for file in files]
-                connection.read_parquet(paths, hive_partitioning=False).create_view(table)
+                connection.read_parquet(paths, hive_partitioning=False, union_by_name=True).create_view(table)
             result = connection.execute(options.query)
             columns = [column[0] for column in result.description or ()] if result else []
             rows = (row for chunk in iter(lambda: result.fetchmany(_ROWS_AT_ONCE), []) for row in chunk)
