@@ -2,11 +2,10 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from rollscope._model.recording import NONE, Floats, Integers, Recording
+from rollscope._model.recording import NONE, Flags, Floats, Integers, Recording
 from rollscope._model.workload import Prefixes
 
 
@@ -26,13 +25,18 @@ class CacheHistory:
         self._recording = recording
         self._context = recording.prompt + recording.output
         # Without groups, all prompts may still share a start.
-        self._group = recording.chains.group[recording.chain] * recording.chains.have_groups
-        self._earlier_turn = _previous(recording.chain, recording.engine)
-        self._follows_groupmate = _previous(self._group, recording.engine) != NONE
-        shortest = np.full(self._group.max() + 1, recording.prompt.max())
-        np.minimum.at(shortest, self._group, recording.prompt)
-        self._shortest_prompt = shortest[self._group]
-        self.shows_sharing = bool(np.any(self._follows_groupmate & (recording.parent == NONE)))
+        group = recording.chains.group[recording.chain] * recording.chains.have_groups
+        shortest = np.full(group.max() + 1, recording.prompt.max())
+        np.minimum.at(shortest, group, recording.prompt)
+        self._shortest_prompt = shortest[group]
+
+        self._order = np.argsort(recording.first_token_s, kind="stable")
+        self._earlier_turn = self._previous(recording.chain)
+        self._earlier_of_group = self._previous(group)
+        pair = np.unique(group * len(recording.addresses) + recording.engine, return_inverse=True)[1]
+        self._sharers = np.bincount(pair, self._earlier_turn == NONE)[pair]  # of its group, on its engine
+        self._meets_groupmate = (self._earlier_of_group != NONE) & (self._sharers > 1)
+        self.shows_sharing = bool(self._meets_groupmate.any())
         self._distances: dict[float, Floats] = {}
 
     def prefixes(self, caching: Caching) -> Prefixes:
@@ -45,18 +49,6 @@ class CacheHistory:
             return Prefixes(reusable, np.zeros_like(shared), int(shared[0]))
         return Prefixes(reusable, shared)
 
-    def hits(self, caching: Caching) -> Integers:
-        own = np.minimum(self.prefixes(caching).reusable, self._context[self._earlier_turn])
-        own *= (self._earlier_turn != NONE) & (caching.keeps_old_turns | self._recording.stayed)
-        if math.isfinite(caching.kv_tokens):
-            own = np.clip(caching.kv_tokens - self._distance(caching), 0, own).astype(int)
-        return np.maximum(own, self._shared(caching) * self._follows_groupmate) * caching.is_on
-
-    def sizes_needed(self, caching: Caching) -> Floats:
-        """The KV tokens with which an earlier turn would have lasted until it was used again, for each such use."""
-        is_reused = (self._earlier_turn != NONE) & (caching.keeps_old_turns | self._recording.stayed)
-        return (self._distance(caching) + self._context[self._earlier_turn])[is_reused]
-
     def observed_prefixes(self, caching: Caching) -> Prefixes:
         """As `prefixes`, but by `cached_len` wherever that shows all that could be reused."""
         recording, expected = self._recording, self.prefixes(caching)
@@ -64,51 +56,59 @@ class CacheHistory:
             return expected
         cached = np.nan_to_num(recording.cached).astype(int)
         is_shown = recording.stayed & np.isfinite(recording.cached) & math.isinf(caching.kv_tokens)
-        reusable = np.where(
-            is_shown, np.maximum(cached, expected.shared), np.maximum(cached, expected.reusable)
-        )
-        strangers = cached[~self._follows_groupmate & (recording.parent == NONE)]
-        return replace(expected, reusable=reusable, common=max(expected.common, int(np.median(strangers))))
+        reusable = np.maximum(cached, np.where(is_shown, expected.shared, expected.reusable))
+        common = int(np.median(cached[self._earlier_of_group == NONE]))
+        return replace(expected, reusable=reusable, common=max(expected.common, common))
 
-    @cached_property
-    def _sharers(self) -> Floats:
-        """How many trajectories of a request's group used its engine."""
-        recording = self._recording
-        _, pair = np.unique(self._group * len(recording.addresses) + recording.engine, return_inverse=True)
-        return np.maximum(np.bincount(pair, self._earlier_turn == NONE)[pair], 1)
+    def hits(self, caching: Caching) -> Integers:
+        own = np.minimum(self.prefixes(caching).reusable, self._context[self._earlier_turn])
+        found = np.array([own * self._reuses(caching), self._shared(caching) * self._meets_groupmate])
+        if math.isfinite(caching.kv_tokens):
+            found = np.clip(caching.kv_tokens - self._distance(caching), 0, found).astype(int)
+        return np.asarray(found.max(axis=0) * caching.is_on)
+
+    def sizes_needed(self, caching: Caching) -> Floats:
+        """For each reuse of an earlier turn, the KV tokens with which that would have lasted until then."""
+        return np.asarray(
+            (self._distance(caching)[0] + self._context[self._earlier_turn])[self._reuses(caching)]
+        )
+
+    def _reuses(self, caching: Caching) -> Flags:
+        return np.asarray((self._earlier_turn != NONE) & (caching.keeps_old_turns | self._recording.stayed))
 
     def _shared(self, caching: Caching) -> Integers:
         return (caching.group_share * (self._shortest_prompt - 1)).astype(int)
 
+    def _previous(self, owner: Integers) -> Integers:
+        """For each request, its owner's last one before it on the same engine."""
+        engine = self._recording.engine
+        order = self._order[np.lexsort((engine[self._order], owner[self._order]))]
+        is_same = (np.diff(owner[order]) == 0) & (np.diff(engine[order]) == 0)
+        previous = np.full(len(owner), NONE)
+        previous[order[1:][is_same]] = order[:-1][is_same]
+        return previous
+
     def _distance(self, caching: Caching) -> Floats:
-        """The tokens that other trajectories brought to the engine since the earlier turn, which outlast it."""
-        if caching.group_share not in self._distances:
-            sizes = self._context - self._shared(caching) * (1 - 1 / self._sharers)
-            self._distances[caching.group_share] = _stack_distances(
-                self._recording, self._earlier_turn, sizes
-            )
-        return self._distances[caching.group_share]
+        """The tokens that outlast a request's earlier turn, in the first row, and its group's prefix, in the second.
 
-
-def _previous(owner: Integers, engine: Integers) -> Integers:
-    """For each request, its owner's last one before it on the same engine."""
-    order = np.lexsort((engine, owner))
-    is_same = (np.diff(owner[order]) == 0) & (np.diff(engine[order]) == 0)
-    previous = np.full(len(owner), NONE)
-    previous[order[1:][is_same]] = order[:-1][is_same]
-    return previous
-
-
-def _stack_distances(recording: Recording, earlier_turn: Integers, sizes: Floats) -> Floats:
-    by_finish = np.lexsort((recording.finish_s, recording.engine))
-    places = np.argsort(by_finish)
-    engine_ends = np.cumsum(np.bincount(recording.engine))[recording.engine].tolist()
-    held = np.zeros(len(places))  # by engine and time of finish, of each trajectory's latest turn
-    distances = np.zeros(len(places))
-    place_of, earlier_of = places.tolist(), earlier_turn.tolist()
-    for request in np.argsort(recording.first_token_s, kind="stable").tolist():
-        if (earlier := earlier_of[request]) != NONE:
-            held[place_of[earlier]] = 0
-            distances[request] = np.add.reduce(held[place_of[earlier] : engine_ends[request]])
-        held[place_of[request]] = sizes[request]
-    return distances
+        They are those of the other trajectories that have been on the engine since.
+        """
+        if caching.group_share in self._distances:
+            return self._distances[caching.group_share]
+        recording = self._recording
+        sizes = self._context - self._shared(caching) * (1 - 1 / self._sharers)
+        # By engine and time of finish. Only a trajectory's latest turn holds tokens.
+        places = np.argsort(np.lexsort((recording.finish_s, recording.engine))).tolist()
+        ends = np.cumsum(np.bincount(recording.engine))[recording.engine].tolist()
+        held, distances = np.zeros(len(places)), np.zeros((2, len(places)))
+        earlier_turns, earlier_of_group = self._earlier_turn.tolist(), self._earlier_of_group.tolist()
+        group_places = list(places)  # of the group's request so far that finishes last
+        for request in self._order.tolist():
+            if (earlier := earlier_turns[request]) != NONE:
+                held[places[earlier]] = 0
+                distances[0, request] = np.add.reduce(held[places[earlier] : ends[request]])
+            if (earlier := earlier_of_group[request]) != NONE:
+                distances[1, request] = np.add.reduce(held[group_places[earlier] + 1 : ends[request]])
+                group_places[request] = max(places[request], group_places[earlier])
+            held[places[request]] = sizes[request]
+        return self._distances.setdefault(caching.group_share, distances)

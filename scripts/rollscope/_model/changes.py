@@ -9,6 +9,7 @@ import numpy as np
 from rollscope._model import workload as workloads
 from rollscope._model.fit import Model
 from rollscope._model.fleet import Fleet, Limits
+from rollscope._model.recording import NONE
 from rollscope._model.refusal import RefusalError
 from rollscope._model.routing import dealt
 from rollscope._model.workload import Workload
@@ -17,7 +18,7 @@ from rollscope._model.workload import Workload
 # `tool`, the one that tool_scale is for; `route_scale`; and `mended`, the engines that are no longer slow.
 Change = dict[str, Any]
 
-_TOOL_NOISE = 0.01
+_GAP_NOISE_S = 0.01
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,13 @@ def set_up(model: Model, change: Change, draw: int = 0, shuffled: bool = False) 
     recording, workload = model.recording, model.workload
     if "max_tokens" in change:
         workload = workloads.with_replies_cut(workload, change["max_tokens"])
-    if draw or "tool_scale" in change:
-        scale, only = change.get("tool_scale", 1), change.get("tool")
+    if "tool_scale" in change:
+        scale, only = change["tool_scale"], change.get("tool")
         factors = np.array([scale if only in (None, tool) else 1 for tool in recording.tool], float)
-        factors *= 1 + _TOOL_NOISE * bool(draw) * luck.standard_normal(len(factors))
         workload = workloads.with_tools_scaled(workload, recording, factors, 1 if only else scale)
+    if draw:
+        noise_s = _GAP_NOISE_S * luck.standard_normal(len(recording)) * (workload.parent != NONE)
+        workload = replace(workload, gap_s=workload.gap_s + noise_s)
     if "route_scale" in change:
         spared_s = (1 - change["route_scale"]) * np.maximum(recording.add_s - recording.call_s, 0)
         workload = replace(workload, gap_s=workload.gap_s - spared_s)

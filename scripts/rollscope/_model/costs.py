@@ -22,7 +22,8 @@ class CostFit:
 
     @property
     def cost(self) -> StepCost:
-        return StepCost(*self.coefficients[: len(StepCost._fields)].tolist())
+        # A replay magnifies the last digits, which differ between builds of the solver.
+        return StepCost(*(float(f"{each:.3e}") for each in self.coefficients[: len(StepCost._fields)]))
 
     def loss(self, of_decodes: bool = False) -> float:
         weight = self.rows.weight * (self.rows.is_decode | (not of_decodes))
@@ -57,4 +58,4 @@ def fit_costs(rows: Rows, engines: int, rounds: int = 3) -> CostFit:
     usual = np.average(speeds[is_alike], weights=totals[is_alike])
     coefficients = solution / scales / usual
     coefficients[StepCost._fields.index("unbatched_token")] *= usual
-    return CostFit(rows, coefficients, np.where(is_alike, 1, usual / speeds), errors)
+    return CostFit(rows, coefficients, np.where(is_alike, 1, (usual / speeds).round(3)), errors)

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from rollscope._model.recording import Floats, Integers
+
 
 class StepCost(NamedTuple):
     """An engine's step takes the sum of these seconds, each times what it is named after."""
@@ -15,6 +17,12 @@ class StepCost(NamedTuple):
     attended_token: float  # each prefill token attends to those before it
     # Where prefills stall nobody, each token delays its own request instead.
     unbatched_token: float = 0.0
+
+    def prefill_s(self, tokens: Integers, position: Integers) -> Floats:
+        """Without the steps that it is spread over."""
+        return tokens * (
+            self.prefill_token + self.unbatched_token + self.attended_token * (position + tokens / 2)
+        )
 
 
 @dataclass(frozen=True)

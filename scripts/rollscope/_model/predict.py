@@ -1,44 +1,35 @@
 """One iteration's duration under a change, with an interval."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from statistics import fmean
 
 import numpy as np
 
 from rollscope._base.words import Phrase
-from rollscope._model import workload as workloads
 from rollscope._model.answers import Estimate
 from rollscope._model.changes import Change, Setup, check, set_up
+from rollscope._model.endings import Played, play
 from rollscope._model.engine import BLOCK_WASTE
 from rollscope._model.fit import Model
 from rollscope._model.refusal import RefusalError
-from rollscope._model.replay import Outcome, replay
 from rollscope._model.sensitivity import Sensitivity
 
 # Shares of the duration, by which the interval is widened on each side.
 _ALWAYS = 0.03
+_FOR_CHAOS = 0.01
+_PER_PREFILL_SHARE = 0.15  # under another token budget, since small chunks may ride along with the decodes
 _PER_DOUBLING_OF_BATCH = 0.03  # beyond the largest that was recorded
-_MOST_FOR_GUESSED_HITS, _MOST_FOR_KNOWN_HITS = 0.1, 0.04
+_MOST_FOR_GUESSED_HITS, _MOST_FOR_KNOWN_HITS = 0.07, 0.04
 
-_LAPS = 3
 _FEW_REQUESTS = 2000  # below this, luck matters more and replays are cheap, so several are averaged
-
-
-@dataclass(frozen=True)
-class _Played:
-    outcome: Outcome
-    duration_s: float
-    laps: int = 1
-    generated_tokens: float = 0
-    dropped_tokens: float = 0
 
 
 class Predictor:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._first_draws: dict[str, _Played] = {}
+        self._first_draws: dict[str, Played] = {}
 
     def rough_s(self, change: Change) -> float:
         """From one replay, which the estimate then uses too."""
@@ -53,34 +44,36 @@ class Predictor:
     def _estimate(self, change: Change) -> Estimate:
         model, recording = self.model, self.model.recording
         setup, played = set_up(model, change), self._first_draw(change)
-        draws = range(3 if len(recording) < _FEW_REQUESTS and change else 1)
+        draws = range(self._draws(setup, change))
         durations_s = [
             played.duration_s,
-            *(_play(set_up(model, change, draw), change).duration_s for draw in draws[1:]),
+            *(play(set_up(model, change, draw), change).duration_s for draw in draws[1:]),
         ]
         predicted_s = fmean(durations_s)
         rivals_s = [
             predicted_s,
-            *(_play(set_up(rival, change), change).duration_s for rival in self._rivals(change)),
+            *(play(set_up(rival, change), change).duration_s for rival in self._rivals(change)),
         ]
         if setup.is_dealt_by_luck:
             durations_s += [
-                _play(set_up(model, change, draw, shuffled=True), change).duration_s for draw in draws
+                play(set_up(model, change, draw, shuffled=True), change).duration_s for draw in draws
             ]
 
         less, more = (
             each / played.outcome.duration_s for each in self._sensitivity.range_s(played.outcome.last_engine)
         )
         margin = _ALWAYS + self._for_larger_batches(played) + self._for_cache_hits(played)
+        margin += self._for_other_chunks(setup, played)
+        luck = played.drift + _FOR_CHAOS * _is_chaotic(setup, played) * bool(change)
         own_error = model.baseline.duration_s / recording.duration_s - 1
         low, high = max(1 + less - margin - max(own_error, 0), 0), 1 + more + margin - min(own_error, 0)
         if math.isinf(high):
             raise RefusalError("never_shown")
-        high_s = worst_s = high * max(*durations_s, *rivals_s)
+        high_s = worst_s = (high + luck) * max(*durations_s, *rivals_s)
         if unknown_limits := self._limits_exceeded(setup, played, change):
             tightest = {name: getattr(model.least, name) for name in unknown_limits}
-            tight_s = _play(set_up(model, {**change, **tightest}), change).duration_s
-            worst_s = max(high_s, high * tight_s)
+            tight_s = play(set_up(model, {**change, **tightest}), change).duration_s
+            worst_s = max(high_s, (high + luck) * tight_s)
         baseline = model.baseline
         latencies_s = (
             np.mean(baseline.finish_s - baseline.arrival_s),
@@ -91,7 +84,7 @@ class Predictor:
             replayed_s=baseline.duration_s,
             latency_error=float(latencies_s[0] / latencies_s[1] - 1),
             predicted_s=predicted_s,
-            low_s=low * min(*durations_s, *rivals_s),
+            low_s=max(low - luck, 0) * min(*durations_s, *rivals_s),
             high_s=high_s,
             doubt_s=high * max(rivals_s) - low * min(rivals_s),
             worst_s=worst_s,
@@ -107,15 +100,20 @@ class Predictor:
     def _sensitivity(self) -> Sensitivity:
         return Sensitivity(self.model.costs, self.model.stalls)
 
-    def _first_draw(self, change: Change) -> _Played:
+    def _first_draw(self, change: Change) -> Played:
         if repr(change) not in self._first_draws:
             check(self.model, change)
             is_as_recorded = all(
                 name == "keep_groups" or value == "recorded" for name, value in change.items()
             )
             outcome = self.model.baseline if is_as_recorded else None
-            self._first_draws[repr(change)] = _play(set_up(self.model, change), change, outcome)
+            self._first_draws[repr(change)] = play(set_up(self.model, change), change, outcome)
         return self._first_draws[repr(change)]
+
+    def _draws(self, setup: Setup, change: Change) -> int:
+        if not change or change.get("barrier") == "off" or len(self.model.recording) >= _FEW_REQUESTS:
+            return 1
+        return 5 if _is_chaotic(setup, self._first_draw(change)) else 2
 
     def _rivals(self, change: Change) -> list[Model]:
         model = self.model
@@ -125,7 +123,7 @@ class Predictor:
             rivals.append(replace(model, workload=replace(model.workload, shared=0 * model.workload.shared)))
         return rivals if change else []
 
-    def _for_larger_batches(self, played: _Played) -> float:
+    def _for_larger_batches(self, played: Played) -> float:
         """Beyond the recorded batches, a GPU may run out of spare compute."""
         largest = self.model.least.max_num_seqs
         steps = played.outcome.last_engine.steps_by_batch
@@ -136,7 +134,7 @@ class Predictor:
             _PER_DOUBLING_OF_BATCH * doublings / max(sum(count * batch for batch, count in steps.items()), 1)
         )
 
-    def _for_cache_hits(self, played: _Played) -> float:
+    def _for_cache_hits(self, played: Played) -> float:
         """It grows with the prefill time that the change adds or spares."""
         model, engines = self.model, played.outcome.engines
         tokens = sum(each.prefill_tokens for each in engines) / played.laps
@@ -145,7 +143,13 @@ class Predictor:
         most = _MOST_FOR_KNOWN_HITS if model.recording.shows_cache_hits else _MOST_FOR_GUESSED_HITS
         return most * min(2 * at_stake, 1)
 
-    def _limits_exceeded(self, setup: Setup, played: _Played, change: Change) -> list[str]:
+    def _for_other_chunks(self, setup: Setup, played: Played) -> float:
+        if setup.fleet.limits.max_num_batched_tokens == self.model.fleet.limits.max_num_batched_tokens:
+            return 0
+        prefill_s = played.outcome.last_engine.prefill_tokens * setup.fleet.cost.prefill_token
+        return _PER_PREFILL_SHARE * prefill_s / played.outcome.duration_s
+
+    def _limits_exceeded(self, setup: Setup, played: Played, change: Change) -> list[str]:
         engines, least = played.outcome.engines, self.model.least
         running = max(each.peak_running for each in engines)
         kv_tokens = max(each.peak_kv_tokens for each in engines) + BLOCK_WASTE * running
@@ -175,36 +179,8 @@ class Predictor:
         return [note for note, does in applies.items() if does]
 
 
-def _play(setup: Setup, change: Change, outcome: Outcome | None = None) -> _Played:
-    workload = setup.workload
-    if change.get("barrier") == "off":
-        return _without_barrier(setup)
-    outcome = outcome or replay(workload, setup.fleet, setup.router)
-    if "keep_groups" not in change:
-        return _Played(outcome, outcome.duration_s)
-    ends_s = np.zeros(workload.group.max() + 1)
-    np.maximum.at(ends_s, workload.group, outcome.end_s)
-    stop_s = float(np.sort(ends_s)[max(math.ceil(change["keep_groups"] * len(ends_s) - 1e-9), 1) - 1])
-    decode_s = np.maximum(outcome.finish_s - outcome.first_token_s, 1e-9)
-    tokens = workload.output * np.clip((stop_s - outcome.first_token_s) / decode_s, 0, 1)
-    is_dropped = ends_s[workload.group[workload.chain]] > stop_s
-    return _Played(outcome, stop_s, 1, float(tokens.sum()), float(tokens[is_dropped].sum()))
-
-
-def _without_barrier(setup: Setup) -> _Played:
-    """By Little's law, a rollout's worth of trajectories takes their summed durations over the number in flight."""
-    workload, endless = setup.workload, workloads.repeated(setup.workload, _LAPS)
-    outcome = replay(endless, setup.fleet, setup.router)
-    # Each request counts as it was in the last lap in which it ran before the engines began to drain.
-    lap = np.maximum(np.sum(outcome.finish_s.reshape(_LAPS, -1) <= outcome.start_s.max(), axis=0) - 1, 0)
-    took_s = (outcome.finish_s - outcome.arrival_s).reshape(_LAPS, -1)[lap, np.arange(len(lap))]
-    first_lap_s = (outcome.finish_s - outcome.arrival_s)[: len(lap)]
-    chains = len(workload.start_s)
-    durations_s = (outcome.end_s - outcome.start_s)[:chains] + workload.handover_s
-    # A trajectory whose requests overlap lasts less than their sum.
-    overlap = min(1, durations_s.sum() / (first_lap_s.sum() + workload.gap_s.sum() + workload.tail_s.sum()))
-    return _Played(
-        outcome,
-        float(durations_s.sum() + overlap * (took_s - first_lap_s).sum()) / endless.concurrency,
-        _LAPS,
-    )
+def _is_chaotic(setup: Setup, played: Played) -> bool:
+    """Whether a moment's difference can send a request to another engine, or cost it its prefix."""
+    is_routed_live = setup.router not in ("sticky", "random") and len(setup.fleet.slowdowns) > 1
+    fullest = max(each.peak_kv_tokens for each in played.outcome.engines)
+    return is_routed_live or fullest > 0.7 * setup.fleet.limits.kv_tokens

@@ -1,0 +1,71 @@
+"""What the requests' waits for their first token say of the engines' limits and of their front end."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rollscope._model.engine import BLOCK_WASTE
+from rollscope._model.recording import Flags, Floats
+from rollscope._model.search import Search
+from rollscope._model.timeline import Timeline
+
+_HELD_STEPS = 2  # a request that is passed over for more steps waits for a slot or for memory
+_FEWEST = 3
+
+
+@dataclass(frozen=True)
+class Ceilings:
+    """What an engine held when it took a request that it had kept waiting. None if it kept none, or held less."""
+
+    peak_running: int
+    slots: int | None = None
+    kv_tokens: float | None = None
+    is_kv_steady: bool = False  # whether it was about the same each time
+
+
+def ceilings(search: Search) -> Ceilings:
+    timeline = search.timeline
+    preempted = timeline.was_preempted
+    running = timeline.during(timeline.begin, np.where(preempted, timeline.first, timeline.finish))
+    running += timeline.during(timeline.resume, timeline.finish, preempted.astype(float))
+    is_held = _is_held(search)
+    if is_held.sum() < _FEWEST and not preempted.any():
+        return Ceilings(int(running.max()))
+    admissions = timeline.first[is_held | preempted] - 1
+    most = int(np.quantile(running[timeline.first - 1], 0.99, method="higher"))
+    low, high = np.quantile(_kv_used(timeline)[admissions], [0.2, 0.8])
+    slots = most if np.quantile(running[admissions], 0.7) >= 0.98 * most else None
+    return Ceilings(int(running.max()), slots, round(high), bool(low > 0.85 * high))
+
+
+def latency_s(search: Search) -> float:
+    """What a first token took beyond the engine's steps, where the request was prefilled alone and at once."""
+    timeline, recording, cost, hits = search.timeline, search.timeline.recording, search.fit.cost, search.hits
+    tokens = recording.prompt - hits
+    # On a busy engine it waits for half a step, on average.
+    steps = np.ceil(tokens / min(search.budget, 1e9)) + (timeline.decoding[timeline.add] > 0.5) / 2
+    slowdown = search.fit.slowdowns[recording.engine]
+    expected_s = steps * timeline.step_s(cost)[timeline.begin] * slowdown
+    expected_s += cost.prefill_s(tokens, hits) * slowdown**search.stalls
+    is_alone = (np.bincount(timeline.stretch)[timeline.stretch] == 1) & (
+        timeline.prefilling[timeline.add - 1] < 0.5
+    )
+    is_prompt = (is_alone | (not search.stalls)) & timeline.is_timed & ~_is_held(search)
+    beyond_s = (recording.first_token_s - recording.add_s - expected_s)[is_prompt]
+    return round(float(np.median(beyond_s)), 4) if len(beyond_s) >= _FEWEST else 0.0
+
+
+def _is_held(search: Search) -> Flags:
+    timeline = search.timeline
+    steps = timeline.lengths_s / timeline.step_s(search.fit.cost)
+    passed_over = np.append(0, np.cumsum(steps * (timeline.prefilling < 0.5 if search.stalls else 1)))
+    return passed_over[timeline.begin] - passed_over[timeline.add] > _HELD_STEPS
+
+
+def _kv_used(timeline: Timeline) -> Floats:
+    """For each piece. It counts shared prefixes and preempted requests too, so it is only a first guess."""
+    recording, first, finish = timeline.recording, timeline.first, timeline.finish
+    rate = recording.output / np.maximum(recording.finish_s - recording.first_token_s, 1e-3)
+    grown = timeline.during(first, finish, rate) * timeline.ticks_s[:-1]
+    grown -= timeline.during(first, finish, rate * timeline.ticks_s[first])
+    return grown + timeline.during(timeline.begin, finish, (recording.prompt + BLOCK_WASTE).astype(float))
