@@ -1,4 +1,4 @@
-"""Fit a step's cost to the rows of a timeline: non-negative least squares on the relative error."""
+"""Fit a step's cost to the rows: non-negative least squares on the relative error."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 
 from rollscope._model.fleet import StepCost
 from rollscope._model.recording import Floats
-from rollscope._model.timeline import Rows
+from rollscope._model.rows import Column, Rows
 
 _USUAL_ERROR = 0.02  # a row that is further off counts for less and less
 _LEAST_SLOWDOWN = 0.03  # smaller differences between engines are taken for noise
@@ -36,7 +36,7 @@ def fit_costs(rows: Rows, engines: int, rounds: int = 3) -> CostFit:
     scales = np.maximum(np.abs(shares).mean(axis=0), 1e-12)
     shares /= scales
     # An unbatched prefill is no step, and so no slower on a slow engine.
-    is_stepped = rows.work[:, StepCost._fields.index("unbatched_token")] == 0
+    is_stepped = rows.work[:, Column.UNBATCHED] == 0
     own = (rows.engine == np.arange(engines)[:, None]) & is_stepped
     weight, likeness = rows.weight, np.full(engines, 0.1)
     for _ in range(rounds):
@@ -57,5 +57,5 @@ def fit_costs(rows: Rows, engines: int, rounds: int = 3) -> CostFit:
     is_alike = np.abs(speeds / usual - 1) < np.maximum(_LEAST_SLOWDOWN, 2 * spread / np.sqrt(totals))
     usual = np.average(speeds[is_alike], weights=totals[is_alike])
     coefficients = solution / scales / usual
-    coefficients[StepCost._fields.index("unbatched_token")] *= usual
+    coefficients[Column.UNBATCHED] *= usual
     return CostFit(rows, coefficients, np.where(is_alike, 1, (usual / speeds).round(3)), errors)

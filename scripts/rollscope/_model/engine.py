@@ -40,7 +40,7 @@ class Engine:
         *("_number", "_requests", "_keeps_old_turns", "_slots", "_kv_tokens", "_budget", "_cost", "_memory"),
         *("_waiting", "_prefilled", "_partial", "_position", "_decoding", "_context", "_reserved", "_admissions"),
         *("_steps", "_now_s", "_planned", "_first_step_s", "_growth_s", "_wake_s"),
-        *("load", "steps_by_batch", "context_tokens", "prefill_tokens", "attended_tokens", "unbatched_tokens"),
+        *("load", "steps_by_batch", "context_tokens", "prefill_tokens", "attended_tokens", "recomputed_tokens"),
         *("peak_running", "peak_kv_tokens"),
     )  # fmt: skip
 
@@ -64,7 +64,7 @@ class Engine:
 
         self.load = 0  # requests running or waiting
         self.steps_by_batch: defaultdict[int, int] = defaultdict(int)
-        self.context_tokens = self.prefill_tokens = self.attended_tokens = self.unbatched_tokens = 0.0
+        self.context_tokens = self.prefill_tokens = self.attended_tokens = self.recomputed_tokens = 0.0
         self.peak_running = self.peak_kv_tokens = 0
 
     def accept(self, request: int, now_s: float) -> float:
@@ -160,6 +160,8 @@ class Engine:
         self._partial = self._waiting.popleft()
         self._position = found if found >= requests.common else min(requests.common, prompt - 1)
         self._reserved += prompt
+        if requests.first_token_s[request] != _NEVER:
+            self.recomputed_tokens += prompt - self._position
         if running >= self.peak_running:
             self.peak_running = running + 1
         return True
@@ -171,7 +173,6 @@ class Engine:
             # An unbatched prefill is so many steps in which the request has a slot and makes no token.
             delay_s, idle_steps = unbatched_s * tokens, 0
             if delay_s:
-                self.unbatched_tokens += tokens
                 idle_steps = round(
                     delay_s / (step_s + request_s * (len(self._decoding) + 1) + context_s * self._context)
                 )

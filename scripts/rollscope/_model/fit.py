@@ -32,6 +32,15 @@ class Model:
 
 def fit(recording: Recording, stated: Stated) -> Model:
     search = Search(recording, stated)
+    model = _with_limits(recording, stated, search)
+    recomputed = sum(engine.recomputed_tokens for engine in model.baseline.engines)
+    if search.fit.rows.hidden_preemptions > len(recording) / 50 and recomputed:
+        search.allow_for_recomputed(recomputed)
+        return _with_limits(recording, stated, search)
+    return model
+
+
+def _with_limits(recording: Recording, stated: Stated, search: Search) -> Model:
     caching, seen = search.caching, waiting.ceilings(search)
     workload = recorded_workload(recording, search.history.observed_prefixes(caching))
     fleet = Fleet(

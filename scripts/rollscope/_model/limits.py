@@ -40,7 +40,10 @@ class LimitSearch:
         if slotted != stated and min(map(self._misfit, options)) > 2 * _CLOSE:
             options.append(self._with_kv_bisected(replace(slotted, kv_tokens=seen.kv_tokens), reach=1.5))
         worst = 1.25 * min(map(self._misfit, options)) + _CLOSE
-        return [each for each in options if self._misfit(each) <= worst]
+        # A ceiling that the running requests meet again and again is seldom chance, so slots may fit less well.
+        return [
+            each for each in options if self._misfit(each) <= worst + 3 * _CLOSE * (each == slotted != stated)
+        ]
 
     def outcome(self, limits: Limits) -> Outcome:
         if limits not in self._outcomes:

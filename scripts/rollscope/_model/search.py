@@ -1,6 +1,8 @@
 """Find the costs, the caching and the token budget that explain an iteration's ticks best."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from rollscope._model.costs import CostFit, fit_costs
 from rollscope._model.fleet import Fleet, Limits, StepCost
 from rollscope._model.recording import NONE, Integers, Recording
 from rollscope._model.replay import replay
+from rollscope._model.rows import Account, rows_of
 from rollscope._model.stated import Stated
 from rollscope._model.timeline import Timeline
 from rollscope._model.workload import alone
@@ -27,6 +30,7 @@ class Search:
         self._recording, self._stated = recording, stated
         self.history = CacheHistory(recording)
         self.stalls = True
+        self._recomputed: float | None = None
         self.budget: float = stated.max_num_batched_tokens or math.inf
         self.caching = usual = Caching(
             is_on=stated.prefix_cache is not False,
@@ -57,6 +61,11 @@ class Search:
             if before == (self.caching, self.budget) or self.fit.loss() < 0.2:
                 break
 
+    def allow_for_recomputed(self, tokens: float) -> None:
+        """Fit again, so that a replay's preemptions don't add time that the costs already hold."""
+        self._recomputed = tokens
+        self._settle()
+
     @property
     def hits(self) -> Integers:
         expected, cached = self.history.hits(self.caching), self._recording.cached
@@ -66,11 +75,9 @@ class Search:
         """In per cent of the prompts' tokens."""
         return float(100 * np.nanmean(np.abs(hits - self._recording.cached)) / self._recording.prompt.mean())
 
-    def _fit(self, hits: Integers, budget: float = 0, stalls: bool | None = None, rounds: int = 3) -> CostFit:
-        rows = self.timeline.rows(
-            self._cost, hits, budget or self.budget, self.stalls if stalls is None else stalls
-        )
-        return fit_costs(rows, len(self._recording.addresses), rounds)
+    def _fit(self, hits: Integers, rounds: int = 3, **other: Any) -> CostFit:
+        account = replace(Account(self._cost, hits, self.budget, self.stalls, self._recomputed), **other)
+        return fit_costs(rows_of(self.timeline, account), len(self._recording.addresses), rounds)
 
     def _settle(self) -> None:
         """The rows depend a little on the costs that they are to give."""
@@ -89,11 +96,11 @@ class Search:
         """Returns whether the choice changed. Real engines stall, so the ticks must speak clearly against it."""
         if len(self._recording) < _FEWEST_TO_DOUBT_STALLS:
             return False
-        losses = {
-            self.stalls: self.fit.loss(of_decodes=True),
-            not self.stalls: self._fit(self.hits, stalls=not self.stalls).loss(of_decodes=True),
-        }
-        before, self.stalls = self.stalls, losses[False] > 0.85 * losses[True] - 0.02
+        fits = {self.stalls: self.fit, not self.stalls: self._fit(self.hits, stalls=not self.stalls)}
+        before = self.stalls
+        self.stalls = any(
+            fits[False].loss(rows) > 0.85 * fits[True].loss(rows) - 0.02 for rows in (False, True)
+        )
         self.budget = (self._stated.max_num_batched_tokens or math.inf) if self.stalls else math.inf
         return self.stalls != before
 
@@ -104,7 +111,7 @@ class Search:
             math.inf,
             *(each for each in _BUDGETS if self.timeline.decoding.max() < each < longest_stretch),
         ]
-        self.budget = best(budgets, lambda budget: self._fit(hits, budget).loss())
+        self.budget = best(budgets, lambda budget: self._fit(hits, budget=budget).loss())
 
         # A few bursts hardly move the loss. But a budget spreads their first tokens, which a replay shows.
         first_finish_s = np.full(len(recording.addresses), math.inf)

@@ -11,6 +11,7 @@ from scipy.optimize import linprog
 
 from rollscope._model.costs import CostFit
 from rollscope._model.engine import Engine
+from rollscope._model.rows import Column
 
 _ROWS_USED = 200
 _ROWS_AVERAGED = 9
@@ -22,7 +23,9 @@ class Sensitivity:
         self._stalls = stalls
         work = costs.rows.work
         # A term in the root of the batch size lets the cost bend where the recording does not show it.
-        work = np.column_stack([work, np.sqrt(np.maximum(work[:, 0] * work[:, 1], 0))])
+        work = np.column_stack(
+            [work, np.sqrt(np.maximum(work[:, Column.STEPS] * work[:, Column.DECODED], 0))]
+        )
         self._coefficients = np.append(costs.coefficients, 0)
         shares = work / np.maximum(work @ self._coefficients, 1e-9)[:, None]
         self._scales = np.maximum(np.abs(shares).max(axis=0), 1e-12)
@@ -36,8 +39,13 @@ class Sensitivity:
         """The least and the most that could be added to this engine's busy time."""
         batches, steps = np.array(list(engine.steps_by_batch.items())).T
         work = np.zeros(len(self._coefficients))
-        work[:3] = steps.sum(), steps @ batches, engine.context_tokens
-        work[3:6] = engine.prefill_tokens * self._stalls, engine.attended_tokens * self._stalls, 0
+        work[[Column.STEPS, Column.DECODED, Column.CONTEXT]] = (
+            steps.sum(),
+            steps @ batches,
+            engine.context_tokens,
+        )
+        if self._stalls:
+            work[[Column.PREFILLED, Column.ATTENDED]] = engine.prefill_tokens, engine.attended_tokens
         work[-1] = steps @ np.sqrt(batches)
         bounds = [(-lowest, None) for lowest in self._coefficients * self._scales]
         tolerances = np.full(len(self._constraints), self._tolerance)
@@ -52,7 +60,9 @@ class Sensitivity:
 def _systematic_error(costs: CostFit) -> float:
     """The error that rows of a like batch size have in common. What each has alone averages out in a replay."""
     work = costs.rows.work
-    errors = costs.errors[np.lexsort((work[:, 1] / np.maximum(work[:, 0], 1e-9), costs.rows.is_decode))]
+    errors = costs.errors[
+        np.lexsort((work[:, Column.DECODED] / np.maximum(work[:, Column.STEPS], 1e-9), costs.rows.is_decode))
+    ]
     alike = min(_ROWS_AVERAGED, len(errors) // 10 + 1)
     common = np.median(errors[: len(errors) // alike * alike].reshape(-1, alike), axis=1)
     return float(np.median(np.abs(common)))

@@ -7,7 +7,7 @@ import numpy as np
 from rollscope._model.engine import BLOCK_WASTE
 from rollscope._model.recording import Flags, Floats
 from rollscope._model.search import Search
-from rollscope._model.timeline import Timeline
+from rollscope._model.timeline import Timeline, running_sum
 
 _HELD_STEPS = 2  # a request that is passed over for more steps waits for a slot or for memory
 _FEWEST = 3
@@ -58,7 +58,7 @@ def latency_s(search: Search) -> float:
 def _is_held(search: Search) -> Flags:
     timeline = search.timeline
     steps = timeline.lengths_s / timeline.step_s(search.fit.cost)
-    passed_over = np.append(0, np.cumsum(steps * (timeline.prefilling < 0.5 if search.stalls else 1)))
+    passed_over = running_sum(steps * (timeline.prefilling < 0.5 if search.stalls else 1))
     return passed_over[timeline.begin] - passed_over[timeline.add] > _HELD_STEPS
 
 
