@@ -55,13 +55,11 @@ class CacheSearch:
 
         off = replace(usual, is_on=False)
         could_hit = self._history.hits(replace(usual, kv_tokens=math.inf)).any()
-        # A cache that shows no hit is more likely off than always too small.
-        if (
-            self._stated.prefix_cache is None
-            and could_hit
-            and CLEARLY_BETTER * self._loss(off) <= self._loss(found)
-        ):
-            return off
+        if self._stated.prefix_cache is None and could_hit:
+            # A cache that shows hardly a hit is more likely off than nearly always too small.
+            return best(
+                [off, found], self._loss, margin=0.75 if math.isfinite(found.kv_tokens) else CLEARLY_BETTER
+            )
         return found
 
     def _with_best_size(self, caching: Caching) -> Caching:
@@ -72,7 +70,8 @@ class CacheSearch:
         def loss(size: float) -> float:
             return self._loss(replace(caching, kv_tokens=size))
 
-        sizes = [float(needed.max()), *np.quantile(needed, _KEPT_SHARES).tolist()]
+        least = max(self._history.least_size(caching), 1)
+        sizes = np.maximum(np.quantile(needed, [1, *_KEPT_SHARES]), least).tolist()
         if self._loss(caching) < min(GOOD_FIT, loss(sizes[1])):
             return caching
         place = min(range(len(sizes)), key=lambda place: loss(sizes[place]))
@@ -80,7 +79,7 @@ class CacheSearch:
         step = max(higher - size, size - lower)
         for _ in range(_REFINEMENTS):
             step /= 2
-            size = min(size, max(size - step, 1), size + step, key=loss)
+            size = min(size, max(size - step, least), size + step, key=loss)
         return best([caching, replace(caching, kv_tokens=round(size))], self._loss)
 
     def _loss(self, caching: Caching) -> float:

@@ -73,6 +73,15 @@ class CacheHistory:
             (self._distance(caching)[0] + self._context[self._earlier_turn])[self._reuses(caching)]
         )
 
+    def least_size(self, caching: Caching) -> float:
+        """No cache is much smaller than the prompts that decoded on it at once. Preempted ones count too."""
+        recording = self._recording
+        sizes = recording.prompt - self._shared(caching)
+        order = np.lexsort(
+            (np.append(recording.first_token_s, recording.finish_s), np.tile(recording.engine, 2))
+        )
+        return 0.75 * float(np.quantile(np.cumsum(np.append(sizes, -sizes)[order]), 0.95))
+
     def _reuses(self, caching: Caching) -> Flags:
         return np.asarray((self._earlier_turn != NONE) & (caching.keeps_old_turns | self._recording.stayed))
 

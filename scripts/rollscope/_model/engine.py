@@ -24,13 +24,14 @@ class Requests:
         self.chain: list[int] = workload.chain.tolist()
         self.parent: list[int] = workload.parent.tolist()
         self.group: list[int] = workload.group[workload.chain].tolist()
-        self.shared: list[int] = (workload.shared * has_cache).tolist()
-        self.common = workload.common * has_cache
+        # What all prompts start with is held once, and is not given to the memory.
+        self.common = min(workload.common, int(workload.prompt.min()) - 1) * has_cache
+        self.shared: list[int] = ((workload.shared - self.common).clip(0) * has_cache).tolist()
         self.has_cache = has_cache
         # A preemption moves tokens from a request's output to its prompt.
         self.prompt: list[int] = workload.prompt.tolist()
         self.output: list[int] = workload.output.tolist()
-        self.reusable: list[int] = (workload.reusable * has_cache).tolist()
+        self.reusable: list[int] = (workload.reusable.clip(self.common) * has_cache).tolist()
         self.engine = [NONE] * count
         self.first_token_s = [_NEVER] * count
 
@@ -120,7 +121,8 @@ class Engine:
 
     def _used(self) -> int:
         running = self.load - len(self._waiting)
-        return self._context + self._reserved - self._memory.counted_twice + BLOCK_WASTE * running
+        counted_twice = self._memory.counted_twice + self._requests.common * (running - 1)
+        return self._context + self._reserved - counted_twice + BLOCK_WASTE * running
 
     def _plan_prefills(self, batch: int) -> float | None:
         """The seconds that they add to the next step, or None if it has none."""
@@ -149,16 +151,16 @@ class Engine:
         prompt, group, shared = requests.prompt[request], requests.group[request], requests.shared[request]
         if self._kv_tokens != _NEVER:
             free = self._kv_tokens - self._used()
-            needed = prompt - (shared if memory.is_in_use(group) else 0) + BLOCK_WASTE + running + 1
+            needed = prompt - requests.common - shared * memory.is_in_use(group) + BLOCK_WASTE + running + 1
             if running and needed > free:
                 return False
             memory.evict_down_to(free)
         found_shared, found_own = memory.take(requests.chain[request], group, shared)
         if not self._keeps_old_turns and requests.engine[requests.parent[request]] != self._number:
             found_own = 0
-        found = min(found_shared + found_own, requests.reusable[request])
+        found = requests.common + found_shared + found_own
         self._partial = self._waiting.popleft()
-        self._position = found if found >= requests.common else min(requests.common, prompt - 1)
+        self._position = min(found, requests.reusable[request])
         self._reserved += prompt
         if requests.first_token_s[request] != _NEVER:
             self.recomputed_tokens += prompt - self._position
@@ -187,13 +189,14 @@ class Engine:
 
     def _release(self, request: int, context: int) -> None:
         requests, memory = self._requests, self._memory
-        used = self._context + self._reserved - memory.counted_twice
+        used = self._used()
         if used > self.peak_kv_tokens:
             self.peak_kv_tokens = used
         if self._kv_tokens != _NEVER:
-            memory.evict_down_to(self._kv_tokens - self._used())
+            memory.evict_down_to(self._kv_tokens - used)
         self._context -= context
-        memory.give_back(requests.chain[request], requests.group[request], requests.shared[request], context)
+        shared = requests.shared[request]
+        memory.give_back(requests.chain[request], requests.group[request], shared, context - requests.common)
 
     def _make_room(self) -> float:
         """Preempt the newest requests until the others' next tokens fit. Returns the tokens that are free."""

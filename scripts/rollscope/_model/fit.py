@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from rollscope._model import waiting
 from rollscope._model.costs import CostFit
-from rollscope._model.engine import BLOCK_WASTE
 from rollscope._model.fleet import Fleet, Limits
 from rollscope._model.limits import LimitSearch
 from rollscope._model.recording import Recording
@@ -63,7 +62,7 @@ def _with_limits(recording: Recording, stated: Stated, search: Search) -> Model:
         search.fit,
         baseline,
         rivals,
-        least=Limits(seen.peak_running, kv_tokens + BLOCK_WASTE * seen.peak_running),
+        least=Limits(seen.peak_running, kv_tokens),
         routing=recorded_routing(recording),
         stalls=search.stalls,
         shows_sharing=search.history.shows_sharing and caching.is_on,

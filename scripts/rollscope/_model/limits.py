@@ -32,7 +32,10 @@ class LimitSearch:
         if math.isfinite(stated.kv_tokens):
             return [min(slotted, stated, key=lambda each: self._misfit(each) - _CLOSE * (each == slotted))]
         if math.isfinite(evicting_size):
-            return [self._with_kv_bisected(replace(slotted, kv_tokens=evicting_size), reach=1.1)]
+            evicting = self._with_kv_bisected(replace(slotted, kv_tokens=evicting_size), reach=1.1)
+            # Prefixes can be lost in other ways.
+            if self._misfit(evicting) < 5 * _CLOSE or self._misfit(evicting) < self._misfit(slotted):
+                return [evicting]
         if not seen.kv_tokens or (not seen.is_kv_steady and self._misfit(slotted) < 2 * _CLOSE):
             return [slotted]
         # Where prompts are alike, a KV limit looks like slots.

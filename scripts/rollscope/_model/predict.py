@@ -11,7 +11,6 @@ from rollscope._base.words import Phrase
 from rollscope._model.answers import Estimate
 from rollscope._model.changes import Change, Setup, check, set_up
 from rollscope._model.endings import Played, play
-from rollscope._model.engine import BLOCK_WASTE
 from rollscope._model.fit import Model
 from rollscope._model.refusal import RefusalError
 from rollscope._model.sensitivity import Sensitivity
@@ -152,7 +151,7 @@ class Predictor:
     def _limits_exceeded(self, setup: Setup, played: Played, change: Change) -> list[str]:
         engines, least = played.outcome.engines, self.model.least
         running = max(each.peak_running for each in engines)
-        kv_tokens = max(each.peak_kv_tokens for each in engines) + BLOCK_WASTE * running
+        kv_tokens = max(each.peak_kv_tokens for each in engines)
         crowding = len(self.model.fleet.slowdowns) / len(engines)
         peaks = {"max_num_seqs": running, "kv_tokens": max(kv_tokens, least.kv_tokens * crowding)}
         return [

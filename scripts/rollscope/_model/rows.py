@@ -10,6 +10,7 @@ from rollscope._model.recording import Flags, Floats, Integers
 from rollscope._model.timeline import Timeline, running_sum
 
 _LEAST_PACE = 0.92  # a request that makes tokens more slowly than this, against those beside it, has paused
+_SHORT_S = 1
 _PREFILL_WEIGHT = 0.3
 _STEPS_OF_A_FULL_ROW = 16  # a shorter reply's ticks are noisier, and count for less
 
@@ -78,8 +79,11 @@ def rows_of(timeline: Timeline, account: Account) -> Rows:
         prefills = np.zeros((len(Column), len(owners)))
         prefills[Column.STEPS], prefills[Column.DECODED] = 1, (timeline.decoding + timeline.prefilling)[lower]
         prefills[Column.UNBATCHED] = (recording.prompt - account.hits)[owners]
-    prefills[Column.MOMENT] = 1
-    prefills[Column.STEP_AHEAD] = timeline.step_s(account.cost)[lower] * (timeline.decoding[lower] > 0.5)
+    step_s = timeline.step_s(account.cost)[lower]
+    # A long stretch could be explained away by them.
+    is_short = timeline.ticks_s[upper] - timeline.ticks_s[lower] < _SHORT_S
+    prefills[Column.MOMENT] = is_short
+    prefills[Column.STEP_AHEAD] = is_short * step_s * (timeline.decoding[lower] > 0.5)
 
     lower, upper = np.append(first[decodes], lower), np.append(finish[decodes], upper)
     weight = np.minimum((recording.output[decodes] - 1) / _STEPS_OF_A_FULL_ROW, 1)
