@@ -46,13 +46,15 @@ class LlamaServer:
 
 
 @contextmanager
-def llama_server(log):
+def llama_server(log, slots=SLOTS):
     program = path_from("ROLLSCOPE_LLAMA_SERVER", "llama-server: see .ci/install-llama")
     model = path_from("ROLLSCOPE_LLAMA_MODEL", "a GGUF model: see .ci/install-llama")
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    options = f"--host 127.0.0.1 --port {port} --threads 1 --parallel {SLOTS} --ctx-size 1024 --metrics"
+    options = (
+        f"--host 127.0.0.1 --port {port} --threads 1 --parallel {slots} --ctx-size {512 * slots} --metrics"
+    )
     with log.open("wb") as output:
         process = subprocess.Popen(
             [program, "--model", model, *options.split()], stdout=output, stderr=output

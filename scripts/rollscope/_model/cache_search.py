@@ -1,13 +1,12 @@
 """Find the account of the prefix caches whose hits fit a recording best."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from rollscope._model.caching import CacheHistory, Caching
-from rollscope._model.choosing import CLEARLY_BETTER, best
+from rollscope._model.choosing import best
 from rollscope._model.recording import Integers
 from rollscope._model.stated import Stated
 
@@ -23,7 +22,7 @@ _KEPT_SHARES = (
     0,
 )  # of the prefixes, by the KV sizes that are tried
 _REFINEMENTS = 4
-GOOD_FIT = 0.5  # below this loss, only small corrections are looked for
+_GOOD_FIT = 1  # below this loss, only small corrections are looked for
 
 
 class CacheSearch:
@@ -44,23 +43,20 @@ class CacheSearch:
             replace(usual, group_share=1 - usual.group_share),
             replace(usual, keeps_old_turns=False),
         ):
-            if self._loss(found) > GOOD_FIT:
+            if self._loss(found) > _GOOD_FIT:
                 found = best([found, self._with_best_size(other)], self._loss)
         shares = (replace(found, group_share=each) for each in (0, 1, 0.5))
         found = best([found, *shares], self._loss)
-        if found.group_share == 0.5 or self._loss(found) > GOOD_FIT:
+        if found.group_share == 0.5 or self._loss(found) > _GOOD_FIT:
             found = best([found, *(replace(found, group_share=each) for each in (0.25, 0.75))], self._loss)
         found = best([replace(found, keeps_old_turns=each) for each in (True, False)], self._loss)
         found = best([found, replace(found, holds_replies=False)], self._loss)
 
-        off = replace(usual, is_on=False)
-        could_hit = self._history.hits(replace(usual, kv_tokens=math.inf)).any()
-        if self._stated.prefix_cache is None and could_hit:
-            # A cache that shows hardly a hit is more likely off than nearly always too small.
-            return best(
-                [off, found], self._loss, margin=0.75 if math.isfinite(found.kv_tokens) else CLEARLY_BETTER
-            )
-        return found
+        if self._stated.prefix_cache:
+            return found
+        off, roomy = replace(usual, is_on=False), replace(found, kv_tokens=usual.kv_tokens)
+        # A cache that shows hardly a hit is more likely off than nearly always too small.
+        return found if self._loss(found) < 0.75 * self._loss(off) else best([roomy, off], self._loss)
 
     def _with_best_size(self, caching: Caching) -> Caching:
         needed = self._history.sizes_needed(caching)
@@ -72,7 +68,7 @@ class CacheSearch:
 
         least = max(self._history.least_size(caching), 1)
         sizes = np.maximum(np.quantile(needed, [1, *_KEPT_SHARES]), least).tolist()
-        if self._loss(caching) < min(GOOD_FIT, loss(sizes[1])):
+        if self._loss(caching) < min(_GOOD_FIT, loss(sizes[1])):
             return caching
         place = min(range(len(sizes)), key=lambda place: loss(sizes[place]))
         size, higher, lower = sizes[place], sizes[max(place - 1, 0)], sizes[min(place + 1, len(sizes) - 1)]

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-CLEARLY_BETTER = 0.97
+_CLEARLY_BETTER = 0.97
 _Option = TypeVar("_Option")
 
 
 def best(
-    options: Iterable[_Option], loss: Callable[[_Option], float], margin: float = CLEARLY_BETTER
+    options: Iterable[_Option], loss: Callable[[_Option], float], margin: float = _CLEARLY_BETTER
 ) -> _Option:
     """The first is the usual one. It stands unless another has less than `margin` times its loss."""
     losses = {option: loss(option) for option in dict.fromkeys(options)}

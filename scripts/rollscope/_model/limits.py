@@ -32,7 +32,7 @@ class LimitSearch:
         if math.isfinite(stated.kv_tokens):
             return [min(slotted, stated, key=lambda each: self._misfit(each) - _CLOSE * (each == slotted))]
         if math.isfinite(evicting_size):
-            evicting = self._with_kv_bisected(replace(slotted, kv_tokens=evicting_size), reach=1.1)
+            evicting = self._with_kv_bisected(replace(slotted, kv_tokens=evicting_size), reach=1.04)
             # Prefixes can be lost in other ways.
             if self._misfit(evicting) < 5 * _CLOSE or self._misfit(evicting) < self._misfit(slotted):
                 return [evicting]
@@ -45,7 +45,7 @@ class LimitSearch:
         worst = 1.25 * min(map(self._misfit, options)) + _CLOSE
         # A ceiling that the running requests meet again and again is seldom chance, so slots may fit less well.
         return [
-            each for each in options if self._misfit(each) <= worst + 3 * _CLOSE * (each == slotted != stated)
+            each for each in options if self._misfit(each) <= worst + 8 * _CLOSE * (each == slotted != stated)
         ]
 
     def outcome(self, limits: Limits) -> Outcome:

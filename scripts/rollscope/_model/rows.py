@@ -39,7 +39,7 @@ class Account:
 class Rows:
     """Each request's decode, then each unbroken stretch of prefills."""
 
-    work: Floats
+    work: Floats  # by column, then by row
     took_s: Floats
     weight: Floats
     engine: Integers
@@ -88,7 +88,7 @@ def rows_of(timeline: Timeline, account: Account) -> Rows:
     lower, upper = np.append(first[decodes], lower), np.append(finish[decodes], upper)
     weight = np.minimum((recording.output[decodes] - 1) / _STEPS_OF_A_FULL_ROW, 1)
     return Rows(
-        np.hstack([of_decodes[:, decodes], prefills]).T,
+        np.hstack([of_decodes[:, decodes], prefills]),
         timeline.ticks_s[upper] - timeline.ticks_s[lower],
         np.append(weight, np.full(len(owners), _PREFILL_WEIGHT)),
         recording.engine[np.append(decodes, owners)],

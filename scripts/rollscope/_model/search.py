@@ -58,7 +58,7 @@ class Search:
                 self._choose_budget()
             if self.budget != before[1]:
                 self._settle()
-            if before == (self.caching, self.budget) or self.fit.loss() < 0.2:
+            if before == (self.caching, self.budget) or self.fit.loss() < 0.5:
                 break
 
     def allow_for_recomputed(self, tokens: float) -> None:

@@ -21,13 +21,13 @@ _LEAST_TOLERANCE = 0.005
 class Sensitivity:
     def __init__(self, costs: CostFit, stalls: bool) -> None:
         self._stalls = stalls
-        work = costs.rows.work
+        work = costs.rows.work.T
         # A term in the root of the batch size lets the cost bend where the recording does not show it.
         work = np.column_stack(
             [work, np.sqrt(np.maximum(work[:, Column.STEPS] * work[:, Column.DECODED], 0))]
         )
         self._coefficients = np.append(costs.coefficients, 0)
-        shares = work / np.maximum(work @ self._coefficients, 1e-9)[:, None]
+        shares = work / np.maximum(np.einsum("rc,c", work, self._coefficients), 1e-9)[:, None]
         self._scales = np.maximum(np.abs(shares).max(axis=0), 1e-12)
         shares /= self._scales
         extremes = [*shares.argmax(axis=0), *shares.argmin(axis=0)]
@@ -59,7 +59,7 @@ class Sensitivity:
 
 def _systematic_error(costs: CostFit) -> float:
     """The error that rows of a like batch size have in common. What each has alone averages out in a replay."""
-    work = costs.rows.work
+    work = costs.rows.work.T
     errors = costs.errors[
         np.lexsort((work[:, Column.DECODED] / np.maximum(work[:, Column.STEPS], 1e-9), costs.rows.is_decode))
     ]
