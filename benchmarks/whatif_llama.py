@@ -1,4 +1,4 @@
-"""Predict a change on real llama.cpp servers, then make it and measure. It needs two idle cores and ten minutes.
+"""Predict a change on real llama.cpp servers, then make it and measure. It needs two idle cores and a quarter of an hour.
 
     eval "$(.ci/install-llama)"; python benchmarks/whatif_llama.py [--seed N] [--repeat N] [--keep DIR]
 
@@ -25,12 +25,12 @@ CHANGES = [{"engines": 2}, {"max_num_seqs": 2}, {"max_num_seqs": 8}]
 
 
 def workload(seed):
-    """Steps of 12 trajectories in groups of 4. Only their lengths and the tools' times are replayed."""
+    """Steps of 12 trajectories in groups of 4. They end at different times, so that the run shows every batch size."""
     draw = random.Random(seed)
     for trajectory in range(12):
         tick, prompt_len = 1.8e9, 32 + 8 * (trajectory // 4)
-        for step in range(draw.randint(2, 6)):
-            output_len, tool_s = round(draw.lognormvariate(2.8, 0.4)), draw.uniform(0.1, 0.8)
+        for step in range(draw.randint(1, 8)):
+            output_len, tool_s = round(draw.lognormvariate(2.8, 0.4)), draw.uniform(0.2, 3)
             yield {
                 **{"app_id": f"t{trajectory}", "step": step, "iteration": 1, "prompt_group": trajectory // 4},
                 **{"address": "recorded", "prompt_len": prompt_len, "output_len": output_len},
@@ -41,6 +41,8 @@ def workload(seed):
 
 
 def really_run(source, folder, repeat, engines, max_num_seqs):
+    if folder.exists():
+        return analyse(folder)
     with ExitStack() as stack:
         logs = (folder.with_suffix(f".{number}.txt") for number in range(engines))
         urls = [stack.enter_context(llama_server(log, max_num_seqs)).url for log in logs]
@@ -60,11 +62,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seed", type=int, default=0, help="of the workload")
     parser.add_argument("--repeat", type=int, default=4, help="runs of each set-up")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the runs in this new folder")
+    parser.add_argument(
+        "--keep", type=Path, metavar="DIR", help="keep the runs there, and use those that it has"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
-        (folder / "workload").mkdir(parents=True)
+        (folder / "workload").mkdir(parents=True, exist_ok=True)
         write_lines(folder / "workload" / "steps.jsonl", list(workload(options.seed)))
         source = analyse(folder / "workload").out_dir
         recorded = really_run(source, folder / "recorded", options.repeat, **RECORDED)

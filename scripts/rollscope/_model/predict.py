@@ -68,11 +68,8 @@ class Predictor:
         low, high = max(1 + less - margin - max(own_error, 0), 0), 1 + more + margin - min(own_error, 0)
         if math.isinf(high):
             raise RefusalError("never_shown")
-        high_s = worst_s = (high + luck) * max(*durations_s, *rivals_s)
-        if unknown_limits := self._limits_exceeded(setup, played, change):
-            tightest = {name: getattr(model.least, name) for name in unknown_limits}
-            tight_s = play(set_up(model, {**change, **tightest}), change).duration_s
-            worst_s = max(high_s, (high + luck) * tight_s)
+        high_s = (high + luck) * max(*durations_s, *rivals_s)
+        unknown_limits, slowdown = self._if_limits_are_tight(setup, played, change)
         baseline = model.baseline
         latencies_s = (
             np.mean(baseline.finish_s - baseline.arrival_s),
@@ -86,8 +83,8 @@ class Predictor:
             low_s=max(low - luck, 0) * min(*durations_s, *rivals_s),
             high_s=high_s,
             doubt_s=high * max(rivals_s) - low * min(rivals_s),
-            worst_s=worst_s,
-            unknown_limits=unknown_limits if worst_s > (1 + _ALWAYS) * high_s else [],
+            worst_s=high_s * slowdown,
+            unknown_limits=unknown_limits,
             engines=len(setup.fleet.slowdowns),
             recorded_engines=len(recording.addresses),
             notes=self._notes(setup, change),
@@ -148,19 +145,26 @@ class Predictor:
         prefill_s = played.outcome.last_engine.prefill_tokens * setup.fleet.cost.prefill_token
         return _PER_PREFILL_SHARE * prefill_s / played.outcome.duration_s
 
-    def _limits_exceeded(self, setup: Setup, played: Played, change: Change) -> list[str]:
+    def _if_limits_are_tight(self, setup: Setup, played: Played, change: Change) -> tuple[list[str], float]:
+        """The unknown limits that the change may run into, and how much slower it is if they are at the recorded peaks."""
         engines, least = played.outcome.engines, self.model.least
-        running = max(each.peak_running for each in engines)
-        kv_tokens = max(each.peak_kv_tokens for each in engines)
         crowding = len(self.model.fleet.slowdowns) / len(engines)
-        peaks = {"max_num_seqs": running, "kv_tokens": max(kv_tokens, least.kv_tokens * crowding)}
-        return [
-            name
+        peaks = {
+            "max_num_seqs": max(each.peak_running for each in engines),
+            "kv_tokens": max(least.kv_tokens * crowding, *(each.peak_kv_tokens for each in engines)),
+        }
+        tightest = {
+            name: getattr(least, name)
             for name, peak in peaks.items()
             if name not in change
             and math.isinf(getattr(setup.fleet.limits, name))
             and peak > 1.05 * getattr(least, name)
-        ]
+        }
+        if not tightest:
+            return [], 1
+        fleet = replace(setup.fleet, limits=replace(setup.fleet.limits, **tightest))
+        slowdown = play(replace(setup, fleet=fleet), change).duration_s / played.duration_s
+        return [*tightest] * (slowdown > 1 + _ALWAYS), max(slowdown, 1)
 
     def _notes(self, setup: Setup, change: Change) -> list[str]:
         """Keys of the table [replay.notes] in the locale files."""

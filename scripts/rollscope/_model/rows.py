@@ -9,7 +9,6 @@ from rollscope._model.fleet import StepCost
 from rollscope._model.recording import Flags, Floats, Integers
 from rollscope._model.timeline import Timeline, running_sum
 
-_LEAST_PACE = 0.92  # a request that makes tokens more slowly than this, against those beside it, has paused
 _SHORT_S = 1
 _PREFILL_WEIGHT = 0.3
 _STEPS_OF_A_FULL_ROW = 16  # a shorter reply's ticks are noisier, and count for less
@@ -49,24 +48,19 @@ class Rows:
 
 def rows_of(timeline: Timeline, account: Account) -> Rows:
     recording, first, finish = timeline.recording, timeline.first, timeline.finish
-    work = _work(timeline, account)
+    work, paused = _work(timeline, account)
     totals = running_sum(work)
     of_decodes = totals[:, finish] - totals[:, first]
 
-    present = running_sum(
-        (timeline.decoding + timeline.prefilling * (not account.stalls)) * work[Column.STEPS]
-    )
-    pace = (recording.output + 2) * (present[finish] - present[first])
-    paused = (
-        pace < _LEAST_PACE * of_decodes[Column.STEPS] * of_decodes[Column.DECODED]
-    ) & ~timeline.was_preempted
-    if account.stalls and paused.any():
-        tokens = paused * (recording.prompt + recording.output / 4)
+    hidden = paused & ~timeline.was_preempted
+    if account.stalls and hidden.any():
+        tokens = hidden * (recording.prompt + recording.output / 4)
         tokens *= (account.recomputed or tokens.sum()) / tokens.sum()
         again = running_sum(timeline.spread(first, finish, tokens))
         of_decodes[Column.PREFILLED] += again[finish] - again[first]
-    of_decodes[Column.STEPS] = recording.output - 1
-    decodes = (~timeline.was_preempted & ~paused & (finish > first) & (recording.output > 1)).nonzero()[0]
+    # The count of a request's steps is known. The earlier fit only says which batches they had.
+    of_decodes[: Column.PREFILLED] *= (recording.output - 1) / np.maximum(of_decodes[Column.STEPS], 1e-9)
+    decodes = (~paused & (of_decodes[Column.STEPS] > 0.5)).nonzero()[0]
 
     if account.stalls:
         is_whole = np.bincount(timeline.stretch, ~timeline.is_timed) == 0
@@ -93,12 +87,12 @@ def rows_of(timeline: Timeline, account: Account) -> Rows:
         np.append(weight, np.full(len(owners), _PREFILL_WEIGHT)),
         recording.engine[np.append(decodes, owners)],
         np.arange(len(lower)) < len(decodes),
-        int(paused.sum()),
+        int(hidden.sum()),
     )
 
 
-def _work(timeline: Timeline, account: Account) -> Floats:
-    """By column, what each piece of the timeline held."""
+def _work(timeline: Timeline, account: Account) -> tuple[Floats, Flags]:
+    """By column, what each piece of the timeline held. Then which requests paused."""
     recording, hits = timeline.recording, account.hits
     work = np.zeros((len(Column), len(timeline.lengths_s)))
     steps = timeline.lengths_s / timeline.step_s(account.cost) * (timeline.decoding > 0.5)
@@ -111,9 +105,9 @@ def _work(timeline: Timeline, account: Account) -> Floats:
         own_steps = np.maximum(timeline.fewest_steps, np.ceil(np.bincount(timeline.stretch, tokens) / room))
         in_stretches = timeline.spread(timeline.stretch_from, timeline.stretch_to, own_steps)
         steps = np.where(timeline.prefilling > 0.5, in_stretches, steps)
-    batch, context = timeline.decoded(steps)
+    batch, context, paused = timeline.decoded(steps)
     work[Column.STEPS], work[Column.CONTEXT] = steps, context * steps
     work[Column.DECODED] = (batch + timeline.prefilling * (not account.stalls)) * steps
     resumed = np.bincount(timeline.resume, timeline.was_preempted * recording.prompt, len(timeline.ticks_s))
     work[Column.RESUMED] = resumed[:-1]
-    return work
+    return work, paused

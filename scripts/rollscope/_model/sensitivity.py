@@ -13,7 +13,7 @@ from rollscope._model.costs import CostFit
 from rollscope._model.engine import Engine
 from rollscope._model.rows import Column
 
-_ROWS_USED = 200
+_ROWS_USED = 100
 _ROWS_AVERAGED = 9
 _LEAST_TOLERANCE = 0.005
 
@@ -30,10 +30,20 @@ class Sensitivity:
         shares = work / np.maximum(np.einsum("rc,c", work, self._coefficients), 1e-9)[:, None]
         self._scales = np.maximum(np.abs(shares).max(axis=0), 1e-12)
         shares /= self._scales
-        extremes = [*shares.argmax(axis=0), *shares.argmin(axis=0)]
-        shares = shares[[*range(0, len(shares), len(shares) // _ROWS_USED + 1), *extremes]]
-        self._constraints = np.vstack([shares, -shares])
-        self._tolerance = max(2 * _systematic_error(costs), _LEAST_TOLERANCE)
+        # A row alone may be off by its own noise, rows that are alike by less, and all together hardly at all.
+        common_error = _common_error(costs)
+        ranks, alike = shares.argsort(axis=0, kind="stable"), _rows_averaged(costs)
+        singles = shares[[*range(0, len(shares), len(shares) // _ROWS_USED + 1), *ranks[0], *ranks[-1]]]
+        extremes = np.vstack([shares[ranks[:alike]].mean(axis=0), shares[ranks[-alike:]].mean(axis=0)])
+        bounded = np.vstack(
+            [
+                singles / max(2 * np.median(np.abs(costs.errors)), _LEAST_TOLERANCE),
+                extremes / max(2 * common_error, _LEAST_TOLERANCE),
+                np.average(shares, axis=0, weights=costs.rows.took_s)
+                / max(common_error / 2, _LEAST_TOLERANCE),
+            ]
+        )
+        self._constraints = np.vstack([bounded, -bounded])
 
     def range_s(self, engine: Engine) -> tuple[float, float]:
         """The least and the most that could be added to this engine's busy time."""
@@ -48,7 +58,7 @@ class Sensitivity:
             work[[Column.PREFILLED, Column.ATTENDED]] = engine.prefill_tokens, engine.attended_tokens
         work[-1] = steps @ np.sqrt(batches)
         bounds = [(-lowest, None) for lowest in self._coefficients * self._scales]
-        tolerances = np.full(len(self._constraints), self._tolerance)
+        tolerances = np.ones(len(self._constraints))
 
         def least_s(sign: int) -> float:
             result = linprog(sign * work / self._scales, self._constraints, tolerances, bounds=bounds)
@@ -57,12 +67,16 @@ class Sensitivity:
         return least_s(1), -least_s(-1)
 
 
-def _systematic_error(costs: CostFit) -> float:
+def _rows_averaged(costs: CostFit) -> int:
+    return min(_ROWS_AVERAGED, len(costs.errors) // 10 + 1)
+
+
+def _common_error(costs: CostFit) -> float:
     """The error that rows of a like batch size have in common. What each has alone averages out in a replay."""
     work = costs.rows.work.T
     errors = costs.errors[
         np.lexsort((work[:, Column.DECODED] / np.maximum(work[:, Column.STEPS], 1e-9), costs.rows.is_decode))
     ]
-    alike = min(_ROWS_AVERAGED, len(errors) // 10 + 1)
+    alike = _rows_averaged(costs)
     common = np.median(errors[: len(errors) // alike * alike].reshape(-1, alike), axis=1)
     return float(np.median(np.abs(common)))

@@ -6,9 +6,11 @@ The engines lie end to end on one axis, so that one running sum serves them all.
 import numpy as np
 
 from rollscope._model.fleet import StepCost
-from rollscope._model.recording import Floats, Integers, Recording
+from rollscope._model.recording import Flags, Floats, Integers, Recording
 
 _SAME_STEP_S = 1e-3  # first tokens this close together came from one step
+_LEAST_PACE = 0.92
+_STEPS_THAT_SHOW_PACE = 16
 
 
 class Timeline:
@@ -60,25 +62,23 @@ class Timeline:
         rates = amounts / np.maximum(self.ticks_s[end] - self.ticks_s[begin], 1e-9)
         return self.during(begin, end, rates) * self.lengths_s
 
-    def decoded(self, steps: Floats) -> tuple[Floats, Floats]:
-        """For each piece, the tokens decoded in one step, and the sum of their contexts."""
-        recording, clock = self.recording, running_sum(steps)
+    def decoded(self, steps: Floats) -> tuple[Floats, Floats, Flags]:
+        """For each piece, the requests in one step and the sum of their contexts. Then which requests paused."""
+        recording, first, finish, clock = self.recording, self.first, self.finish, running_sum(steps)
         tokens = recording.output - 1
-        # A preempted request made its last tokens after it resumed, and the others before its pause.
-        later = np.minimum(clock[self.finish] - clock[self.resume], tokens) * self.was_preempted
-        pause = np.clip(clock.searchsorted(clock[self.first] + tokens - later), self.first, self.resume)
-        paused = self.was_preempted.nonzero()[0]
-        begin = np.append(self.first, self.resume[paused])
-        end = np.append(np.where(self.was_preempted, pause, self.finish), self.finish[paused])
-        context = np.append(recording.prompt + 1, (recording.prompt + recording.output - later)[paused])
-        tokens = np.append(tokens - later, later[paused])
+        rate = tokens / np.maximum(clock[finish] - clock[first], np.maximum(tokens / 4, 1e-9))
+        # One that made tokens more slowly than those beside it was preempted, whether or not a tick says so.
+        made, present = running_sum(np.array([self.during(first, finish, rate), self.decoding]) * steps)
+        pace = rate * (present[finish] - present[first]) / np.maximum(made[finish] - made[first], 1e-9)
+        is_long = tokens >= _STEPS_THAT_SHOW_PACE
+        usual, high = np.quantile(pace[is_long], [0.5, 0.84]) if is_long.any() else (1, 1)
+        is_slow = is_long & (pace < min(_LEAST_PACE * usual, usual - 3 * (high - usual)))
+        paused = self.was_preempted | is_slow
+        share = np.where(paused, np.minimum(pace / usual, 1), 1)
 
-        rate = tokens / np.maximum(clock[end] - clock[begin], np.maximum(tokens / 4, 1e-9))
-        middles = clock[:-1] + steps / 2
-        at_zero, growth = (
-            self.during(begin, end, rate * each) for each in (context - rate * clock[begin], rate)
-        )
-        return np.maximum(self.during(begin, end, rate), 0), np.maximum(at_zero + growth * middles, 0)
+        at_zero = self.during(first, finish, share * (recording.prompt + 1 - rate * clock[first]))
+        context = at_zero + self.during(first, finish, share * rate) * (clock[:-1] + steps / 2)
+        return np.maximum(self.during(first, finish, share), 0), np.maximum(context, 0), paused
 
 
 def running_sum(amounts: Floats) -> Floats:
