@@ -1,8 +1,8 @@
-"""Predict a change on real llama.cpp servers, then make it and measure. It needs two idle cores and a quarter of an hour.
+"""Predict a change on real llama.cpp servers, then make it and measure. It needs two idle cores and 20 minutes.
 
     eval "$(.ci/install-llama)"; python benchmarks/whatif_llama.py [--seed N] [--repeat N] [--keep DIR]
 
-The probe replays one small agent workload on one server with 4 slots. `rollscope whatif` sees only that run.
+The probe replays one small agent workload on each set-up. Each run is then asked about the others.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import random
 import sys
 import tempfile
 from contextlib import ExitStack
+from itertools import permutations, product
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -19,9 +20,14 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.handmade import write_lines
 from support.llama_server import llama_server
 from support.pipeline import analyse, command
+from support.written_steps import written_steps
 
-RECORDED = {"engines": 1, "max_num_seqs": 4}
-CHANGES = [{"engines": 2}, {"max_num_seqs": 2}, {"max_num_seqs": 8}]
+SETUPS = {
+    "one-server-4-slots": {"engines": 1, "max_num_seqs": 4},
+    "two-servers-4-slots": {"engines": 2, "max_num_seqs": 4},
+    "one-server-2-slots": {"engines": 1, "max_num_seqs": 2},
+    "one-server-8-slots": {"engines": 1, "max_num_seqs": 8},
+}
 
 
 def workload(seed):
@@ -32,25 +38,44 @@ def workload(seed):
         for step in range(draw.randint(1, 8)):
             output_len, tool_s = round(draw.lognormvariate(2.8, 0.4)), draw.uniform(0.2, 3)
             yield {
-                **{"app_id": f"t{trajectory}", "step": step, "iteration": 1, "prompt_group": trajectory // 4},
-                **{"address": "recorded", "prompt_len": prompt_len, "output_len": output_len},
-                **{"vllm_start_tick": tick, "vllm_end_tick": tick + 1},
-                **{"env_start_tick": tick + 1, "env_end_tick": tick + 1 + tool_s},
+                "app_id": f"t{trajectory}",
+                "step": step,
+                "iteration": 1,
+                "prompt_group": trajectory // 4,
+                "address": "recorded",
+                "prompt_len": prompt_len,
+                "output_len": output_len,
+                "vllm_start_tick": tick,
+                "vllm_end_tick": tick + 1,
+                "env_start_tick": tick + 1,
+                "env_end_tick": tick + 1 + tool_s,
             }
             tick, prompt_len = tick + 1 + tool_s, prompt_len + output_len + draw.randint(5, 15)
 
 
-def really_run(source, folder, repeat, engines, max_num_seqs):
-    if folder.exists():
-        return analyse(folder)
-    with ExitStack() as stack:
-        logs = (folder.with_suffix(f".{number}.txt") for number in range(engines))
-        urls = [stack.enter_context(llama_server(log, max_num_seqs)).url for log in logs]
-        status, printed = command(
-            "probe", *urls, "--replay", source, "--iteration", 1, "--repeat", repeat, "-o", folder
+def really_run(source, folder, engines, max_num_seqs):
+    """The steps of one run, on servers that have just started."""
+    if not folder.exists():
+        with ExitStack() as stack:
+            logs = (folder.with_suffix(f".{number}.txt") for number in range(engines))
+            urls = [stack.enter_context(llama_server(log, max_num_seqs)).url for log in logs]
+            status, printed = command("probe", *urls, "--replay", source, "--iteration", 1, "-o", folder)
+        assert status == 0, printed
+    return written_steps(folder)
+
+
+def run_in_turns(source, folder, repeat):
+    """Each set-up with its analysed runs. They take turns, so that a drift in the machine's speed meets them all."""
+    steps = {name: [] for name in SETUPS}
+    for turn, name in product(range(1, repeat + 1), SETUPS):
+        steps[name] += (
+            each | {"iteration": turn}
+            for each in really_run(source, folder / f"{name}-{turn}", **SETUPS[name])
         )
-    assert status == 0, printed
-    return analyse(folder)
+    for name, setup in SETUPS.items():
+        (folder / name).mkdir(exist_ok=True)
+        write_lines(folder / name / "steps.jsonl", steps[name])
+        yield setup, analyse(folder / name)
 
 
 def measured(run):
@@ -58,10 +83,22 @@ def measured(run):
     return fmean(durations_s), f"{fmean(durations_s):.1f} s ± {stdev(durations_s) / fmean(durations_s):.1%}"
 
 
+def prediction(recorded, change, real_s):
+    answer = json.loads(command("whatif", recorded.out_dir, "{}={}".format(*change), "--format", "json")[1])[
+        1
+    ]
+    if answer["refused"]:
+        return f"refused: {answer['refused']}"
+    predicted_s, low_s, high_s = (
+        answer[name] / len(answer["keys"]) for name in ("predicted_s", "low_s", "high_s")
+    )
+    return f"{predicted_s:.1f} s ({low_s:.1f} to {high_s:.1f}), {predicted_s / real_s - 1:+.1%}"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seed", type=int, default=0, help="of the workload")
-    parser.add_argument("--repeat", type=int, default=4, help="runs of each set-up")
+    parser.add_argument("--repeat", type=int, default=5, help="runs of each set-up")
     parser.add_argument(
         "--keep", type=Path, metavar="DIR", help="keep the runs there, and use those that it has"
     )
@@ -71,25 +108,12 @@ def main():
         (folder / "workload").mkdir(parents=True, exist_ok=True)
         write_lines(folder / "workload" / "steps.jsonl", list(workload(options.seed)))
         source = analyse(folder / "workload").out_dir
-        recorded = really_run(source, folder / "recorded", options.repeat, **RECORDED)
-        print(f"recorded: {measured(recorded)[1]} (the standard deviation between runs)", flush=True)
-        for change in CHANGES:
-            (spelled,) = (f"{name}={value}" for name, value in change.items())
-            answer = json.loads(command("whatif", recorded.out_dir, spelled, "--format", "json")[1])[1]
-            real_s, shown = measured(
-                really_run(source, folder / spelled, options.repeat, **RECORDED | change)
-            )
-            if answer["refused"]:
-                print(f"{spelled}: took {shown}; refused: {answer['refused']}", flush=True)
-                continue
-            predicted_s, low_s, high_s = (
-                answer[name] / options.repeat for name in ("predicted_s", "low_s", "high_s")
-            )
-            prediction = f"{predicted_s:.1f} s ({low_s:.1f} to {high_s:.1f})"
-            print(
-                f"{spelled}: took {shown}; predicted {prediction}, {predicted_s / real_s - 1:+.1%}",
-                flush=True,
-            )
+        runs = list(run_in_turns(source, folder, options.repeat))
+        for setup, run in runs:
+            print(f"{setup}: {measured(run)[1]}, the standard deviation between runs")
+        for (before, recorded), (after, changed) in permutations(runs, 2):
+            if len(change := after.items() - before.items()) == 1:
+                print(f"{before} to {dict(change)}:", prediction(recorded, *change, measured(changed)[0]))
 
 
 if __name__ == "__main__":

@@ -197,3 +197,20 @@ def test_past_the_limit_the_latest_and_the_longest_keep_their_charts(stretched, 
     assert report.page.is_visible("#left-out") and report.page.is_hidden("#timeline")
     report.page.click("#next")
     assert report.shows(21).page.is_visible("#timeline") and report.page.is_hidden("#left-out")
+
+
+def test_what_to_change_has_the_ranked_changes_or_the_reason_for_none(report, open_report, tmp_path):
+    assert report.text("#what-to-change .card").startswith("No prediction can be made.")
+    assert report.rows("what-to-change") == []
+
+    write_run(tmp_path, Scenario(seed=602, iterations=1), Layout(sources=["dumps", "app_stats"]))
+    result = analyse(tmp_path, gpus_per_engine=8)
+    section = result.summary["what_to_change"]
+
+    rows = open_report(result.out_dir / "report.html").rows("what-to-change")
+    answers = [section["as_recorded"], *section["ranked"]]
+    assert len(rows) > 2
+    assert [row[1].removeprefix("≥ ") for row in rows] == [f"{each['predicted_s']:.1f}" for each in answers]
+    assert [float(row[-1]) for row in rows] == pytest.approx(
+        [each["gpu_hours"] for each in answers], rel=0.01
+    )

@@ -17,8 +17,9 @@ def engine(address, key="1", **figures):
 
 
 def own_savings(change, **saved_s):
-    rows = [{"key": "1", "change": change, "subject": name, "own_saved_s": s} for name, s in saved_s.items()]
-    return rows or no_rows(key="1", change=change, subject="a", own_saved_s=0.0)
+    common = {"key": "1", "change": change, "own_method": "subtraction"}
+    rows = [common | {"subject": name, "own_saved_s": s} for name, s in saved_s.items()]
+    return rows or no_rows(**common, subject="a", own_saved_s=0.0)
 
 
 def engine_costs(engines, change, together_s, **alone_s):
@@ -54,6 +55,7 @@ def test_a_slow_engine_costs_what_mending_it_saves_unless_another_hides_that(b_s
         "subject": "a",
         "keys": ["1"],
         "cost_s": approx(costs_s[0]),
+        "cost_method": "subtraction",
         "alone_s": 0,
         "together_s": 10,
         "slowdown": approx(2),
@@ -78,6 +80,7 @@ def test_overloaded_engines_that_hide_each_other_share_the_saving_by_their_load(
         "subject": "a",
         "keys": ["1"],
         "cost_s": 7.5,
+        "cost_method": "subtraction",
         "alone_s": 1,
         "together_s": 14,
         "requests": 60,
@@ -111,6 +114,7 @@ def test_queue_bound():
             "subject": None,
             "keys": ["1"],
             "cost_s": 7,
+            "cost_method": "replay",
             "queued_share": 0.15,
             "running": 8,
             "peak_queued": 6,
@@ -150,6 +154,7 @@ def test_env_bound_by_the_mean_or_the_critical_trajectory(web_s, subject):
         "subject": subject,
         "keys": ["1", "2"],
         "cost_s": 3 if subject else 10,
+        "cost_method": "subtraction" if subject else "replay",
         "all_tools_s": 10 if subject else None,
         "env_share": 0.25,
         "critical_env_share": 0.25,
@@ -166,6 +171,7 @@ def test_router_wait():
             "subject": None,
             "keys": ["2"],
             "cost_s": 3,
+            "cost_method": "replay",
             "route_share": 0.1,
             "per_request_s": 0.5,
             "before_choice_s": 0.25,
@@ -214,6 +220,7 @@ def test_cache_miss_on_switch():
             "subject": None,
             "keys": ["1"],
             "cost_s": 2,
+            "cost_method": "replay",
             "switches": 5,
             "stays": 5,
             "switch_prefill_ms": 600,

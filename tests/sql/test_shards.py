@@ -7,6 +7,7 @@ from rollscope._base import settings
 from rollscope._base.sql import Resources
 from rollscope._diagnose import shards
 from rollscope._diagnose.diagnosis import write_diagnosis
+from rollscope._diagnose.what_to_change import Replays
 from support.handmade import write_lines
 from support.jobs import run_jobs
 from support.timed_steps import step
@@ -17,7 +18,7 @@ def diagnosed(name, *keys_by_shard):
     for keys, folder in zip(keys_by_shard, folders, strict=True):
         shards.gather(keys, folder, Resources())
     outputs = [f"{name}/verdicts.json", f"{name}/iterations.parquet"]
-    write_diagnosis(folders, {}, settings.resolve({}), *outputs, Resources())
+    write_diagnosis(folders, Replays(), {}, settings.resolve({}), *outputs, Resources())
     return [Path(output).read_bytes() for output in outputs]
 
 

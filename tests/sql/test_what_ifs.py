@@ -161,13 +161,41 @@ def test_savings_are_a_pivot_of_the_changes_to_the_whole_rollout():
     rollouts = iterations({}, duration_s=10.0, first_90_percent_s=6.0, holds_several_rollouts=False)
     (first_90,) = rows_of("diagnose/what_ifs/first_90_percent", rollouts=rollouts)
     what_ifs = [first_90, first_90 | {"change": "unknown", "duration_s": None}, first_90 | {"subject": "e"}]
-    assert rows_of("diagnose/savings", rollouts=rollouts, what_ifs=what_ifs) == [
+    replays = no_rows(key="1", change="no_env", subject="e", saved_share=0.0)
+    priced = rows_of("diagnose/priced", replays=replays, rollouts=rollouts, what_ifs=what_ifs)
+    assert rows_of("diagnose/savings", priced=priced, rollouts=rollouts) == [
         {
             "key": "1",
             "what_if_s": {"first_90_percent": 6, "unknown": None},
             "saved_s": {"first_90_percent": 4, "unknown": None},
+            "method": {"first_90_percent": "subtraction", "unknown": "subtraction"},
         }
     ]
+
+
+def test_a_replay_prices_its_own_iteration_and_those_that_save_about_the_same_share():
+    def what_if(key, duration_s, change="no_env", subject=None):
+        return {"key": key, "change": change, "subject": subject, "duration_s": duration_s}
+
+    what_ifs = [what_if("1", 60.0), what_if("2", 70.0), what_if("3", 90.0), what_if("1", 80.0, subject="web")]
+    what_ifs.append(what_if("1", 98.0, "no_router_wait"))
+    replays = [
+        {"key": "1", "change": change, "subject": None, "saved_share": share}
+        for change, share in (("no_env", 0.3), ("no_router_wait", 0.04))
+    ]
+    rollouts = iterations({}, {}, {}, duration_s=100.0)
+
+    priced = rows_of("diagnose/priced", replays=replays, rollouts=rollouts, what_ifs=what_ifs)
+
+    assert {
+        (row["key"], row["change"], row["subject"]): (row["saved_s"], row["method"]) for row in priced
+    } == {
+        ("1", "no_env", None): (pytest.approx(30), "replay"),
+        ("2", "no_env", None): (pytest.approx(30 * 30 / 40), "replay"),
+        ("3", "no_env", None): (10, "subtraction"),
+        ("1", "no_env", "web"): (20, "subtraction"),
+        ("1", "no_router_wait", None): (2, "subtraction"),
+    }
 
 
 def test_every_change_that_is_looked_up_is_made():

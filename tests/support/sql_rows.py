@@ -34,5 +34,8 @@ def iterations(*differences, **common):
 
 
 def savings(count, **saved_s):
-    """The same savings in each of `count` iterations."""
-    return [{"key": str(n + 1), "saved_s": saved_s} for n in range(count)]
+    """The same savings in each of `count` iterations, priced by replay."""
+    return [
+        {"key": str(n + 1), "saved_s": saved_s, "method": dict.fromkeys(saved_s, "replay")}
+        for n in range(count)
+    ]

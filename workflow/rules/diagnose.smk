@@ -19,8 +19,7 @@ rule statistics:
 
 rule replay:
     input:
-        # The receipt's name says whether the sampled iterations changed, whatever else their shards hold.
-        lambda wildcards: [ancient(receipt) for receipt in cataloged().sampled_receipts()],
+        lambda wildcards: cataloged().sampled_receipts(),
     output:
         receipt=layout.RECEIPT.format(stage="replay", shard="{shard}"),
     log:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rollscope._base import layout, sql
+from rollscope._base.errors import RollscopeError
 from rollscope._base.sql import Row
 from rollscope._base.words import Phrase, phrase
 from rollscope._model.recording import read_recording
@@ -41,7 +42,7 @@ def predictor_of(
 ) -> "Predictor":
     with sql.database() as db:
         for name, pattern in (("requests", layout.REQUESTS), ("trajectories", layout.TRAJECTORIES)):
-            table = pq.ParquetFile(out_dir / pattern.format(key=key)).read(use_threads=False)
+            table = _read(out_dir / pattern.format(key=key))
             if name == "requests" and "cached_len" not in table.column_names:  # of an earlier release
                 table = table.append_column("cached_len", pa.nulls(len(table), pa.int64()))
             db.register(name, table)
@@ -51,3 +52,10 @@ def predictor_of(
     from rollscope._model.predict import Predictor
 
     return Predictor(fit(recording, stated))
+
+
+def _read(path: Path) -> pa.Table:
+    try:
+        return pq.ParquetFile(path).read(use_threads=False)
+    except (OSError, pa.ArrowException) as error:
+        raise RollscopeError(f"{path} can't be read. Analyse the run again. {error}") from error

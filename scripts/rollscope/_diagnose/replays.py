@@ -23,6 +23,7 @@ _MOST_SAMPLED = 3
 _ENOUGH_REQUESTS = 6_000  # no further iteration is sampled that would go beyond these
 _MOST_REQUESTS = 30_000
 _BEST_FEW = 4
+_WIDEST_FOR_A_COST = 0.5  # a rough replay still beats subtraction, which takes a full batch to cost nothing
 
 
 def sampled_keys(keys: Iterable[str]) -> list[str]:
@@ -93,7 +94,7 @@ def _repairs(predictors: Mapping[str, Predictor], between_steps: Callable[[], No
         for name, subjects, change in repairs(predictor.model):
             between_steps()
             estimate = predictor.estimate_or_reason(change)
-            if isinstance(estimate, Estimate) and not refusal([estimate]):
+            if isinstance(estimate, Estimate) and not refusal([estimate], _WIDEST_FOR_A_COST):
                 saved_share = 1 - estimate.predicted_s / estimate.replayed_s
                 for subject in subjects:
                     yield {"key": key, "change": name, "subject": subject, "saved_share": saved_share}

@@ -46,7 +46,7 @@ def what_to_change(replays: Replays, unfit: Mapping[str, Phrase]) -> Row:
     modelled = replays.tried[0].estimates if replays.tried else {}
     keys = sorted(modelled.keys() - unfit.keys(), key=layout.numbers_of)
     if not keys:
-        reasons = [*(unfit[key] for key in modelled), *replays.refusals.values()]
+        reasons = [unfit.get(key) or replays.refusals[key] for key in (*modelled, *replays.refusals)]
         return {
             "reason": reasons[0] if reasons else phrase("refusals.no_engine_ticks"),
             "ranked": [],

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import duckdb
-import pyarrow as pa
 
 from rollscope._base import layout
 from rollscope._base.sql import Row
@@ -64,7 +63,7 @@ def _estimates(
         predictor = predictor_of(
             run.out_dir, _key(iteration), iteration["start_tick"], iteration["duration_s"], stated
         )
-    except (OSError, pa.ArrowException, duckdb.Error) as error:
+    except duckdb.Error as error:
         raise run.unreadable(error) from error
     return [predictor.estimate_or_reason(change) for change in changes]
 

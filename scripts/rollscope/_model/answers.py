@@ -32,7 +32,7 @@ class Estimate:
     dropped_tokens: float
 
 
-def refusal(estimates: Sequence[Estimate | Phrase]) -> Phrase | None:
+def refusal(estimates: Sequence[Estimate | Phrase], widest: float = _WIDEST) -> Phrase | None:
     """A phrase in place of an estimate is why that iteration has none."""
     if reasons := [each for each in estimates if not isinstance(each, Estimate)]:
         return reasons[0]
@@ -45,7 +45,7 @@ def refusal(estimates: Sequence[Estimate | Phrase]) -> Phrase | None:
     if latency_error > _MOST_LATENCY_ERROR:
         return phrase("refusals.latency_misfit", error=latency_error)
     width = sum(each.doubt_s for each in known) / sum(each.predicted_s for each in known)
-    return phrase("refusals.too_wide", width=width) if width > _WIDEST else None
+    return phrase("refusals.too_wide", width=width) if width > widest else None
 
 
 def answer(

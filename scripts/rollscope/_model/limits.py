@@ -36,17 +36,18 @@ class LimitSearch:
             # Prefixes can be lost in other ways.
             if self._misfit(evicting) < 5 * _CLOSE or self._misfit(evicting) < self._misfit(slotted):
                 return [evicting]
-        if not seen.kv_tokens or (not seen.is_kv_steady and self._misfit(slotted) < 2 * _CLOSE):
+        if not seen.kv_tokens:
             return [slotted]
-        # Where prompts are alike, a KV limit looks like slots.
-        options = [slotted, self._with_kv_bisected(replace(stated, kv_tokens=seen.kv_tokens), reach=1.5)]
-        if slotted != stated and min(map(self._misfit, options)) > 2 * _CLOSE:
-            options.append(self._with_kv_bisected(replace(slotted, kv_tokens=seen.kv_tokens), reach=1.5))
-        worst = 1.25 * min(map(self._misfit, options)) + _CLOSE
         # A ceiling that the running requests meet again and again is seldom chance, so slots may fit less well.
-        return [
-            each for each in options if self._misfit(each) <= worst + 8 * _CLOSE * (each == slotted != stated)
-        ]
+        benefit = 8 * _CLOSE if slotted != stated else _CLOSE
+        options = {slotted: self._misfit(slotted) - benefit}
+        # Where prompts are alike, a KV limit looks like slots.
+        for limits in [stated] * seen.is_kv_steady + [slotted] * (options[slotted] > _CLOSE):
+            sized = self._with_kv_bisected(replace(limits, kv_tokens=seen.kv_tokens), reach=1.5)
+            options[sized] = self._misfit(sized)
+        best = min(options, key=options.__getitem__)
+        worst = 1.25 * self._misfit(best) + _CLOSE
+        return [best, *(each for each in options if each != best and self._misfit(each) <= worst)]
 
     def outcome(self, limits: Limits) -> Outcome:
         if limits not in self._outcomes:

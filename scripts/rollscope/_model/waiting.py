@@ -26,16 +26,20 @@ class Ceilings:
 def ceilings(search: Search) -> Ceilings:
     timeline = search.timeline
     preempted = timeline.was_preempted
-    running = timeline.during(timeline.begin, np.where(preempted, timeline.first, timeline.finish))
+    # A request surely has a slot from its schedule tick or its first token, unless it is preempted.
+    since = np.where(timeline.is_timed, timeline.begin, timeline.first)
+    running = timeline.during(since, np.where(preempted, since, timeline.finish))
     running += timeline.during(timeline.resume, timeline.finish, preempted.astype(float))
     is_held = _is_held(search)
     if is_held.sum() < _FEWEST and not preempted.any():
         return Ceilings(int(running.max()))
-    admissions = timeline.first[is_held | preempted] - 1
-    most = int(np.quantile(running[timeline.first - 1], 0.99, method="higher"))
-    low, high = np.quantile(_kv_used(timeline)[admissions], [0.2, 0.8])
-    slots = most if np.quantile(running[admissions], 0.7) >= 0.98 * most else None
-    return Ceilings(int(running.max()), slots, round(high), bool(low > 0.85 * high))
+    levels = np.maximum(running[timeline.first - 1], np.append(running, 0)[timeline.first])
+    most = int(np.quantile(levels, 0.99, method="higher"))
+    # Under a cap on the client's side, the engine is as full but has no request beyond those.
+    found_full = timeline.during(timeline.add, timeline.finish)[timeline.add] > most
+    met_ceiling = (found_full & (levels >= 0.98 * most))[is_held | preempted].mean() > 0.3
+    low, high = np.quantile(_kv_used(timeline)[timeline.first[is_held | preempted] - 1], [0.2, 0.8])
+    return Ceilings(int(running.max()), most if met_ceiling else None, round(high), bool(low > 0.85 * high))
 
 
 def latency_s(search: Search) -> float:
@@ -57,7 +61,7 @@ def latency_s(search: Search) -> float:
 
 def _is_held(search: Search) -> Flags:
     timeline = search.timeline
-    steps = timeline.lengths_s / timeline.step_s(search.fit.cost)
+    steps = timeline.lengths_s / timeline.step_s(search.fit.cost) * (timeline.decoding > 0.5)
     passed_over = running_sum(steps * (timeline.prefilling < 0.5 if search.stalls else 1))
     return passed_over[timeline.begin] - passed_over[timeline.add] > _HELD_STEPS
 

@@ -112,5 +112,7 @@ class Plan:
                 basis = self.run.code["gather"]  # which writes the shard's summary
             elif stage == "emit":
                 basis = self._name("join", number)  # to run again under its old name would count as forced
+            elif stage == "replay":
+                basis = digest(self.sampled_receipts())  # likewise
             self._names[stage, number] = self.shards(stage)[number].name(basis)
         return self._names[stage, number]

@@ -20,7 +20,9 @@ samples AS (
 corrected AS (
     SELECT
         subtracted.*,
-        if(key = sampled_key, replayed_share, least(share * replayed_share / sampled_share, greatest(share, replayed_share))) AS corrected_share
+        CASE WHEN key = sampled_key THEN replayed_share
+            WHEN key != sampled_key THEN least(share * replayed_share / sampled_share, greatest(share, replayed_share))
+        END AS corrected_share
     FROM subtracted LEFT JOIN samples
         ON subtracted.change = samples.change AND subject IS NOT DISTINCT FROM sampled_subject
         AND (key = sampled_key OR share > sampled_share / 1.5 AND share < sampled_share * 1.5)
