@@ -24,7 +24,7 @@ regression_ratio: 1.25 # a phase's time, or the amount of work, has risen to thi
 engine_max_num_seqs: null # the requests that one engine runs at once
 engine_kv_tokens: null # the tokens that its KV cache holds, which vLLM logs as "GPU KV cache size"
 engine_max_num_batched_tokens: null # the tokens in one of its steps
-engine_prefix_cache: null # true or false
+engine_prefix_cache: null # on or off
 gpus_per_engine: null # gives predictions in GPU-hours too
 gpu_hour_price: null # and, with that, in money
 

@@ -1,4 +1,4 @@
-"""Predict a change on real llama.cpp servers, then make it and measure. It needs two idle cores and 20 minutes.
+"""Predict a change on real llama.cpp servers, then make it. It needs two idle cores and 20 minutes.
 
     eval "$(.ci/install-llama)"; python benchmarks/whatif_llama.py [--seed N] [--repeat N] [--keep DIR]
 
@@ -31,7 +31,7 @@ SETUPS = {
 
 
 def workload(seed):
-    """Steps of 12 trajectories in groups of 4. They end at different times, so that the run shows every batch size."""
+    """Steps of 12 trajectories in groups of 4. They end at different times, so every batch size shows."""
     draw = random.Random(seed)
     for trajectory in range(12):
         tick, prompt_len = 1.8e9, 32 + 8 * (trajectory // 4)
@@ -65,7 +65,7 @@ def really_run(source, folder, engines, max_num_seqs):
 
 
 def run_in_turns(source, folder, repeat):
-    """Each set-up with its analysed runs. They take turns, so that a drift in the machine's speed meets them all."""
+    """Each set-up with its analysed runs. They take turns, as the machine's speed drifts."""
     steps = {name: [] for name in SETUPS}
     for turn, name in product(range(1, repeat + 1), SETUPS):
         steps[name] += (

@@ -11,6 +11,7 @@ from rollscope._diagnose.replays import sampled_keys
 from rollscope._simulate import Layout, RunWriter, Scenario, simulate, write_run
 from support.components import ROOT
 from support.diagnosing import diagnose_scenario, diagnose_steps
+from support.handmade import write_lines
 from support.live_run import differences, from_scratch, published
 from support.pipeline import analyse, command
 from support.timed_steps import step
@@ -107,6 +108,16 @@ def test_a_setting_on_the_command_line_describes_the_recorded_run(copy):
 def test_a_bad_argument_is_explained(copy, argument, said):
     status, printed = command("whatif", copy, argument)
     assert status in (1, 2) and said in printed and "Traceback" not in printed
+
+
+def test_an_iteration_with_no_model_is_left_out_unless_it_is_picked(tmp_path):
+    write_run(tmp_path, SCENARIO, Layout(sources=["steps"]))
+    write_lines(tmp_path / "steps_more.jsonl", [step("lone", iteration=0, prefill=1, decode=1)])
+    out_dir = analyse(tmp_path, engine_prefix_cache="on").out_dir
+
+    assert "- Left out, iteration 0: Too few requests" in command("whatif", out_dir)[1]
+    assert [(each["iterations"], each["refused"]) for each in whatif(out_dir)] == [([1, 2], None)]
+    assert whatif(out_dir, "--iterations", "0-1")[0]["refused"].startswith("Too few requests")
 
 
 def test_a_damaged_table_is_named(copy, tmp_path):

@@ -9,7 +9,9 @@ from pytest import approx
 
 from rollscope._simulate import Scenario, simulate
 from support.components import real_run
+from support.handmade import write_lines
 from support.modelling import ask, predictor_of_run, predictor_of_scenario
+from support.timed_steps import step
 from support.whatif_setups import draw_setup
 from support.whatif_truth import true_s
 
@@ -142,3 +144,26 @@ def test_another_kv_size_on_a_gpu_is_predicted(name, kv_tokens, other_s):
 def test_a_gpu_with_a_tiny_budget_says_nothing_of_a_large_one(stated):
     predictor = predictor_of_run(real_run("pairs/token-budget/b"), **stated)
     assert ask(predictor, max_num_batched_tokens=4096)["reason"]
+
+
+def test_trajectories_in_waves_may_have_waited_for_each_other(tmp_path):
+    """A wave of four starts every 3 s, and a request takes 2.1 s whatever the batch."""
+    steps = [
+        step(f"t{wave}-{n}", at=3 * wave + n / 5, prefill=0.1, decode=2, output_len=21)
+        for wave in range(6)
+        for n in range(4)
+    ]
+    write_lines(tmp_path / "steps.jsonl", steps)
+    predictor = predictor_of_run(tmp_path)
+
+    halved = ask(predictor, max_tokens=11)
+
+    assert halved["notes"] == ["cut_replies", "late_starts"]
+    assert holds(halved, 17.7 - 1) and holds(halved, 17.7 - 6)
+    assert ask(predictor, concurrency="none")["reason"]["key"] == "refusals.late_starts"
+
+
+def test_calls_that_are_held_before_the_engines_forbid_more_at_once():
+    predictor = predictor_of_scenario(replace(STEPWISE, faults={"router_wait": 2}))
+    assert ask(predictor, barrier="off")["reason"]["key"] == "refusals.held_calls"
+    assert "held_calls" in ask(predictor, engines=4)["notes"]

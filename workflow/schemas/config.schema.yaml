@@ -26,7 +26,7 @@ properties:
   engine_max_num_seqs: { $ref: "#/$defs/count" }
   engine_kv_tokens: { $ref: "#/$defs/count" }
   engine_max_num_batched_tokens: { $ref: "#/$defs/count" }
-  engine_prefix_cache: { type: [boolean, "null"] }
+  engine_prefix_cache: { enum: [true, false, "on", "off", null] }
   gpus_per_engine: { type: [number, "null"], exclusiveMinimum: 0, maximum: 1000000 }
   gpu_hour_price: { type: [number, "null"], minimum: 0, maximum: 1000000 }
 

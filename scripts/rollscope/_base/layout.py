@@ -9,9 +9,8 @@ import re
 from pathlib import Path
 
 KEY_PATTERN = r"\d+(_attempt_\d+)?"
-UNPLACED = (
-    "unplaced"  # the key of the requests that belong to no iteration. Many go on in unplaced_2, and so on
-)
+# The key of the requests that belong to no iteration. Many go on in unplaced_2, and so on.
+UNPLACED = "unplaced"
 
 TRACE = "traces/trajectory_trace_iter_{key}.json"
 REQUESTS = "tables/requests/iter_{key}.parquet"

@@ -18,13 +18,7 @@ Settings = dict[str, Any]
 
 _RUN_SETTINGS_FILES = ("rollscope.yaml", "rollscope.yml")
 _MAX_OFFSET_HOURS = 14
-_YAML_WORDS = {
-    "true": True,
-    "on": True,
-    "false": False,
-    "off": False,
-    "null": None,
-}  # --config leaves them as text
+_YAML_WORDS = {"true": True, "false": False, "null": None}  # Snakemake's --config leaves them as text
 _ITERATION_RANGE = re.compile(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?")
 
 

@@ -142,8 +142,7 @@ class _OwnVoice(io.TextIOWrapper):
         if not self._is_skipping and not is_line_end_of_skipped:
             try:
                 super().write(_ERROR_PREFIX.sub("rollscope: ", text))
-            except (
-                BrokenPipeError
-            ):  # as under `| head`. Snakemake would wait for ever for the job that met it
+            except BrokenPipeError:
+                # As under `| head`. Snakemake would wait for ever for the job that met it.
                 os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())
         return len(text)

@@ -40,7 +40,6 @@ def _number(text: str) -> float:
 
 _COUNT = _Values("a whole number above 0", int, lambda value: 0 < value < 2**53)
 _FACTOR = _Values("a number, 0 or more", _number, lambda value: 0 <= value <= 1e6)
-_SWITCH = {"on": True, "true": True, "off": False, "false": False}
 _CHANGES = {
     "engines": (
         _Values(f"a whole number from 1 to {_MOST_ENGINES}", int, lambda value: 0 < value <= _MOST_ENGINES),
@@ -71,7 +70,7 @@ _SETTINGS = {
     "engine_max_num_seqs": _COUNT,
     "engine_kv_tokens": _COUNT,
     "engine_max_num_batched_tokens": _COUNT,
-    "engine_prefix_cache": _Values("true or false", _SWITCH.get, lambda value: value is not None),
+    "engine_prefix_cache": _one_of("on", "off", "true", "false"),
     "gpus_per_engine": _Values("a number above 0", _number, lambda value: 0 < value < math.inf),
     "gpu_hour_price": _FACTOR,
 }

@@ -54,7 +54,7 @@ def write_diagnosis(
     iterations_path: str,
     resources: sql.Resources,
 ) -> None:
-    """The verdicts are `iterations`, `findings`, `missing` and `what_to_change` of summary.json, without words."""
+    """The verdicts are the diagnosis in summary.json, without words."""
     with sql.database(replace(resources, threads=1)) as db:
         shards.attach_tables(db, folders)
         marked = [{**each, "key": key} for key, each in marks.items()]

@@ -31,13 +31,11 @@ class Replays:
     refusals: dict[str, Row] = field(default_factory=dict)  # by key, why an iteration has no model
     tried: list[Tried] = field(default_factory=list)  # the run as recorded, then the most promising changes
     unpromising: list[Row] = field(default_factory=list)  # changes
-    repairs: list[Row] = field(
-        default_factory=list
-    )  # key, change, subject, and the share of the duration saved
+    repairs: list[Row] = field(default_factory=list)  # with key, change, subject and saved_share
 
 
 def gain(duration_ratio: float, engine_time_ratio: float) -> float:
-    """The share of time that a change saves or, for a smaller fleet, of engine time less the time that it adds."""
+    """The share of time saved or, for a smaller fleet, that of engine time less the share of time added."""
     return max(1 - duration_ratio, 1 - engine_time_ratio - max(duration_ratio - 1, 0))
 
 
@@ -59,7 +57,8 @@ def what_to_change(replays: Replays, unfit: Mapping[str, Phrase]) -> Row:
         return answer(tried.change, keys, sum(modelled[key].recorded_s for key in keys), outcomes)
 
     as_recorded, *others = map(answered, replays.tried)
-    ranked, unranked = [], []
+    ranked: list[Row] = []
+    unranked: list[Row] = []
     for tried, each in zip(replays.tried[1:], others, strict=True):
         # A change is ranked if it gains even at the slow end of its interval, unless a limit gets in the way.
         is_sure = not each["reason"] and _gain(each, sum(tried.estimates[key].high_s for key in keys)) > 0

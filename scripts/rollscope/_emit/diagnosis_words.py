@@ -42,24 +42,20 @@ def describe(finding: Fields, language: str) -> Description:
     fields |= block.get("subjects", {}).get(subject, {})
     for name, item in block.get("items", {}).items():
         fields[name] = ", ".join(_said(item, row) for row in fields[name] or ()) or None
-    cost_s = finding["cost_s"]
     doubts = [kind for kind in finding.get("doubts", ()) if kind != LOST_INPUT]  # which is said once for all
-    cost = (
-        "unknown_cost"
-        if cost_s is None
-        else "no_cost"
-        if cost_s <= 0
-        else "small_cost"
-        if cost_s < 0.05
-        else "cost"
-    )
     return Description(
         _said(block.get("title_with_subject", ""), fields) or _said(block["title"], fields),
         sentences([*block["evidence"], *map(locale(language)["doubts"].get, doubts)], fields, language),
         sentences(block["advice"], fields, language),
         describe_iterations(finding["iterations"], language),
-        _said(locale(language)["diagnosis"][cost], finding),
+        _said(locale(language)["diagnosis"][_cost_wording(finding["cost_s"])], finding),
     )
+
+
+def _cost_wording(cost_s: float | None) -> str:
+    if cost_s is None:
+        return "unknown_cost"
+    return "no_cost" if cost_s <= 0 else "small_cost" if cost_s < 0.05 else "cost"
 
 
 def describe_missing(missing: Fields, language: str, iteration_count: int = 0) -> Description:

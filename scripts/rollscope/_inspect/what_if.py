@@ -20,56 +20,45 @@ def answers(
     run: AnalysedRun, picked: list[range] | None, changes: Sequence[Row], stated: Stated
 ) -> tuple[list[Row], dict[str, Phrase]]:
     """One for each change, and by key why iterations were left out. One that was picked is never left out."""
-    several = {
-        key
-        for each in run.summary.get("missing", ())
-        if each["kind"] == "rollout_limits"
-        for key in each["keys"]
-    }
-    iterations = {_key(row): row for row in run.iterations}
-    unfit = unfit_for_replay(
-        [{**row, "key": key, "holds_several_rollouts": key in several} for key, row in iterations.items()]
-    )
+    iterations = {layout.key_of(row["iteration"], row["attempt"]): row for row in run.iterations}
+    reasons = _unfit(run, iterations)
     if picked:
-        keys = list(map(_key, run.numbered(picked)))
+        wanted = run.numbered(picked)
+        keys = [key for key, row in iterations.items() if row in wanted]
     else:
-        keys = _spread_out([key for key in iterations if key not in unfit] or [*iterations])
+        keys = _spread_out([key for key in iterations if key not in reasons] or [*iterations])
 
     outcomes: dict[str, list[Estimate | Phrase]] = {}
-    left_out = {} if picked else {key: reason for key, reason in unfit.items() if key not in keys}
-    without_model = {}
-    for key in keys:
+    for key in (key for key in keys if key not in reasons):
         try:
-            outcomes[key] = (
-                [unfit[key]] * len(changes)
-                if key in unfit
-                else _estimates(run, iterations[key], changes, stated)
+            predictor = predictor_of(
+                run.out_dir, key, iterations[key]["start_tick"], iterations[key]["duration_s"], stated
             )
         except RefusalError as error:
-            outcomes[key], without_model[key] = [error.reason] * len(changes), error.reason
-    if not picked and len(without_model) < len(keys):
-        keys, left_out = [key for key in keys if key not in without_model], left_out | without_model
+            reasons[key] = error.reason
+        except duckdb.Error as error:
+            raise run.unreadable(error) from error
+        else:
+            outcomes[key] = [predictor.estimate_or_reason(change) for change in changes]
+    leaves_out = outcomes and not picked
+    keys = [*outcomes] if leaves_out else keys
 
     durations_s = [iterations[key]["duration_s"] for key in keys]
     recorded_s = None if None in durations_s else sum(durations_s)
-    by_change = zip(changes, *(outcomes[key] for key in keys), strict=True)
-    return [answer(change, keys, recorded_s, each) for change, *each in by_change], left_out
+    by_change = zip(
+        changes, *(outcomes.get(key) or [reasons[key]] * len(changes) for key in keys), strict=True
+    )
+    return [
+        answer(change, keys, recorded_s, each) for change, *each in by_change
+    ], reasons if leaves_out else {}
 
 
-def _estimates(
-    run: AnalysedRun, iteration: Row, changes: Sequence[Row], stated: Stated
-) -> list[Estimate | Phrase]:
-    try:
-        predictor = predictor_of(
-            run.out_dir, _key(iteration), iteration["start_tick"], iteration["duration_s"], stated
-        )
-    except duckdb.Error as error:
-        raise run.unreadable(error) from error
-    return [predictor.estimate_or_reason(change) for change in changes]
-
-
-def _key(iteration: Row) -> str:
-    return layout.key_of(iteration["iteration"], iteration["attempt"])
+def _unfit(run: AnalysedRun, iterations: dict[str, Row]) -> dict[str, Phrase]:
+    gaps = {each["kind"]: each["keys"] for each in run.summary.get("missing", ())}
+    several = gaps.get("rollout_limits", ())
+    return unfit_for_replay(
+        [{**row, "key": key, "holds_several_rollouts": key in several} for key, row in iterations.items()]
+    )
 
 
 def _spread_out(keys: list[str]) -> list[str]:

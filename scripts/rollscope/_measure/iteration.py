@@ -96,8 +96,7 @@ def _as_lists(table: pa.Table, count: int) -> pa.ListArray:
 
 def _write_stream(table: pa.Table, path: str) -> None:
     """Arrow's own format, which is quicker to read than Parquet where a file has few rows."""
-    own = table.take(
-        np.arange(len(table))
-    )  # the bytes under a NULL and around a slice are left over from others
+    # The bytes under a NULL and around a slice are left over from others.
+    own = table.take(np.arange(len(table)))
     with atomic.replacing(path) as partial, pa.ipc.new_stream(str(partial), own.schema) as stream:
         stream.write_table(own)

@@ -10,17 +10,8 @@ from rollscope._model.choosing import best
 from rollscope._model.recording import Integers
 from rollscope._model.stated import Stated
 
-_KEPT_SHARES = (
-    0.98,
-    0.9,
-    0.75,
-    0.6,
-    0.45,
-    0.3,
-    0.15,
-    0.05,
-    0,
-)  # of the prefixes, by the KV sizes that are tried
+# The KV sizes that are tried first would keep these shares of the prefixes.
+_KEPT_SHARES = (0.98, 0.9, 0.75, 0.6, 0.45, 0.3, 0.15, 0.05, 0)
 _REFINEMENTS = 4
 _GOOD_FIT = 1  # below this loss, only small corrections are looked for
 
@@ -37,7 +28,7 @@ class CacheSearch:
         usual = self._usual
         if not usual.is_on:
             return usual
-        # What is shared and what is evicted must be found together: with one wrong, no value of the other fits.
+        # Sharing and eviction must be found together: with one wrong, no value of the other fits.
         found = self._with_best_size(usual)
         for other in (
             replace(usual, group_share=1 - usual.group_share),

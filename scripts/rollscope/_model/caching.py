@@ -1,4 +1,4 @@
-"""Which prompt tokens the recorded engines found in their prefix caches, under one account of how those work."""
+"""Which prompt tokens the recorded engines found in their caches, under one account of how those work."""
 
 import math
 from dataclasses import dataclass, replace
@@ -86,7 +86,7 @@ class CacheHistory:
         return np.asarray((self._earlier_turn != NONE) & (caching.keeps_old_turns | self._recording.stayed))
 
     def _shared(self, caching: Caching) -> Integers:
-        return (caching.group_share * (self._shortest_prompt - 1)).astype(int)
+        return np.asarray(caching.group_share * (self._shortest_prompt - 1), int)
 
     def _previous(self, owner: Integers) -> Integers:
         """For each request, its owner's last one before it on the same engine."""
@@ -98,7 +98,7 @@ class CacheHistory:
         return previous
 
     def _distance(self, caching: Caching) -> Floats:
-        """The tokens that outlast a request's earlier turn, in the first row, and its group's prefix, in the second.
+        """In two rows, the tokens that outlast a request's earlier turn, and its group's prefix.
 
         They are those of the other trajectories that have been on the engine since.
         """

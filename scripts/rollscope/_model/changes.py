@@ -19,6 +19,7 @@ from rollscope._model.workload import Workload
 Change = dict[str, Any]
 
 _GAP_NOISE_S = 0.01
+_MUCH_OF_THE_TIME = 0.1
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,20 @@ def check(model: Model, change: Change) -> None:
         and not model.workload.reusable.any()
     ):
         raise RefusalError("no_prefixes")
+    # More at once is only known to happen if what held them back was a cap on trajectories.
+    allowed = math.inf if change.get("concurrency") == "none" else change.get("concurrency", 0)
+    if change.get("barrier") == "off" or allowed > workloads.most_at_once(chains.start_s, chains.end_s):
+        if model.has_late_starts:
+            raise RefusalError("late_starts")
+        if recording.route_share > _MUCH_OF_THE_TIME:
+            raise RefusalError("held_calls", share=recording.route_share)
     longest = int(recording.output.max())
     if change.get("max_tokens", 0) > longest and (capped := int(np.sum(recording.output == longest))) > 1:
         raise RefusalError("capped_replies", count=capped, tokens=longest)
 
 
 def set_up(model: Model, change: Change, draw: int = 0, shuffled: bool = False) -> Setup:
-    """Draws after the first differ by a little noise. `shuffled` also changes what the recording leaves to luck."""
+    """Draws after the first have a little noise. `shuffled` also changes what was left to luck."""
     luck = np.random.default_rng([draw, shuffled])
     recording, workload = model.recording, model.workload
     if "max_tokens" in change:

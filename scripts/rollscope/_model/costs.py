@@ -60,7 +60,7 @@ def fit_costs(rows: Rows, engines: int, rounds: int) -> CostFit:
 
 
 def _nearest_to_one(columns: Floats, weight: Floats) -> Floats:
-    """Through the normal equations and einsum, as BLAS would start threads that spin longer than this takes."""
+    """By the normal equations and einsum: BLAS would start threads that spin longer than this takes."""
     weighted = columns * weight
     products = np.einsum("ar,br", weighted, columns)
     # The ridge settles what the rows leave open, the same way on every machine.

@@ -1,4 +1,4 @@
-"""How long a replayed rollout takes: until its last trajectory ends, until enough groups have, or with no barrier."""
+"""How long a replayed rollout takes: to its last trajectory, to enough of its groups, or with no barrier."""
 
 import math
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ def _first_groups(workload: Workload, outcome: Outcome, share: float) -> Played:
 
 
 def _without_barrier(setup: Setup) -> Played:
-    """By Little's law, a rollout's worth of trajectories takes their summed durations over the number in flight."""
+    """By Little's law, the time per rollout is its trajectories' summed time over the number in flight."""
     workload = setup.workload
     laps = min(max(_REQUESTS_IN_ALL_LAPS // len(workload.chain), _FEWEST_LAPS), _MOST_LAPS)
     endless = repeated(workload, laps)

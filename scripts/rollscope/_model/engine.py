@@ -1,6 +1,6 @@
-"""An engine that schedules as vLLM does: first come, first served, with prefills in chunks beside the decodes.
+"""An engine that schedules as vLLM does: first in, first out, with prefills in chunks beside the decodes.
 
-Steps in which the batch stays the same are one event, whose length is a closed sum. Nothing is done per token.
+Steps in which the batch stays the same are one event of a length that has a closed form.
 """
 
 import math
@@ -37,13 +37,13 @@ class Requests:
 
 
 class Engine:
-    __slots__ = (
+    __slots__ = (  # the replay's time is mostly in reading these
         *("_number", "_requests", "_keeps_old_turns", "_slots", "_kv_tokens", "_budget", "_cost", "_memory"),
-        *("_waiting", "_prefilled", "_partial", "_position", "_decoding", "_context", "_reserved", "_admissions"),
-        *("_steps", "_now_s", "_planned", "_first_step_s", "_growth_s", "_wake_s"),
-        *("load", "steps_by_batch", "context_tokens", "prefill_tokens", "attended_tokens", "recomputed_tokens"),
+        *("_waiting", "_prefilled", "_partial", "_position", "_decoding", "_context", "_reserved"),
+        *("_admissions", "_steps", "_now_s", "_planned", "_first_step_s", "_growth_s", "_wake_s", "load"),
+        *("steps_by_batch", "context_tokens", "prefill_tokens", "attended_tokens", "recomputed_tokens"),
         *("peak_running", "peak_kv_tokens"),
-    )  # fmt: skip
+    )
 
     def __init__(self, number: int, fleet: Fleet, requests: Requests) -> None:
         self._number, self._requests, self._keeps_old_turns = number, requests, fleet.keeps_old_turns
@@ -86,7 +86,7 @@ class Engine:
         return self._wake_s
 
     def advance(self, finished: list[int]) -> float:
-        """End the planned steps, add the requests that they finished to `finished`, and plan the next ones."""
+        """End the planned steps, add the requests that they finished to `finished`, and plan the next."""
         decoding, steps = self._decoding, self._planned
         batch = len(decoding)
         self._now_s = self._wake_s

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from rollscope._model import waiting
 from rollscope._model.costs import CostFit
 from rollscope._model.fleet import Fleet, Limits
@@ -27,6 +29,11 @@ class Model:
     routing: Routing
     stalls: bool  # whether a prefill holds up its engine's batch
     shows_sharing: bool  # whether a group's trajectories ever met on an engine
+
+    @property
+    def has_late_starts(self) -> bool:
+        """Whether chains waited to start for something other than a concurrency cap."""
+        return bool(np.mean(self.workload.start_s) > 0.1 * self.recording.duration_s)
 
 
 def fit(recording: Recording, stated: Stated) -> Model:

@@ -1,4 +1,4 @@
-"""Infer the slots and the KV size that the user has not stated: those under which the iteration replays itself best."""
+"""Infer the slots and the KV size, unless stated: those under which the iteration replays itself best."""
 
 import math
 from dataclasses import replace
@@ -22,7 +22,7 @@ class LimitSearch:
         self._outcomes: dict[Limits, Outcome] = {}
 
     def run(self, seen: Ceilings, evicting_size: float) -> list[Limits]:
-        """The best, and any other that explains the waits as well. `evicting_size` is what lost prefixes show."""
+        """The best, and any that explains the waits as well. `evicting_size` is what lost prefixes show."""
         stated = self._fleet.limits
         slotted = (
             replace(stated, max_num_seqs=seen.slots)
@@ -38,7 +38,7 @@ class LimitSearch:
                 return [evicting]
         if not seen.kv_tokens:
             return [slotted]
-        # A ceiling that the running requests meet again and again is seldom chance, so slots may fit less well.
+        # A ceiling that is met again and again is seldom chance, so slots may fit less well and still win.
         benefit = 8 * _CLOSE if slotted != stated else _CLOSE
         options = {slotted: self._misfit(slotted) - benefit}
         # Where prompts are alike, a KV limit looks like slots.

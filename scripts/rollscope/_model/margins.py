@@ -48,7 +48,7 @@ def _for_cache_hits(model: Model, played: Played) -> float:
 
 
 def _for_other_chunks(model: Model, setup: Setup, played: Played) -> float:
-    """Under another token budget, more or less of a prefill may fit in the compute that decodes leave spare."""
+    """Under another token budget, more or less of a prefill may fit in what the decodes leave spare."""
     if setup.fleet.limits.max_num_batched_tokens == model.fleet.limits.max_num_batched_tokens:
         return 0
     prefill_s = played.outcome.last_engine.prefill_tokens * setup.fleet.cost.prefill_token

@@ -47,6 +47,7 @@ class Predictor:
         lucks_s = [played.duration_s, *(duration_s(draw=draw) for draw in draws[1:])]
         predicted_s = fmean(lucks_s)
         lucks_s += [duration_s(draw=draw, shuffled=True) for draw in draws if setup.is_dealt_by_luck]
+        lucks_s += self._if_waits_react(played, change)
         rivals_s = [predicted_s, *map(duration_s, self._rivals(change))]
 
         low, high = self._factors(setup, played)
@@ -74,7 +75,7 @@ class Predictor:
         )
 
     def _factors(self, setup: Setup, played: Played) -> tuple[float, float]:
-        """The least and the most that the truth may be, against this replay, for all that is known of the engines."""
+        """The least and the most that the truth may be, as a multiple of this replay."""
         less, more = (
             each / played.outcome.duration_s for each in self._sensitivity.range_s(played.outcome.last_engine)
         )
@@ -98,6 +99,18 @@ class Predictor:
             self._first_draws[repr(change)] = play(set_up(self.model, change), change, outcome)
         return self._first_draws[repr(change)]
 
+    def _if_waits_react(self, played: Played, change: Change) -> list[float]:
+        """Late starts and held calls are replayed as recorded, but may really be waits for other requests."""
+        model, baseline = self.model, self.model.baseline
+        if played.laps > 1 or "route_scale" in change:
+            return []
+        outcome = played.outcome
+        ratio = np.sum(outcome.finish_s - outcome.arrival_s) / np.sum(baseline.finish_s - baseline.arrival_s)
+        waits_s = [model.recording.route_share * played.duration_s]
+        if model.has_late_starts and "concurrency" not in change:
+            waits_s.append(min(model.workload.start_s.max(), played.duration_s))
+        return [played.duration_s + float((ratio - 1) * wait_s) for wait_s in waits_s]
+
     def _rivals(self, change: Change) -> list[Model]:
         model = self.model
         rivals = [replace(model, fleet=replace(model.fleet, limits=limits)) for limits in model.rivals]
@@ -107,7 +120,7 @@ class Predictor:
         return rivals if change else []
 
     def _if_limits_are_tight(self, setup: Setup, played: Played, change: Change) -> tuple[list[str], float]:
-        """The unknown limits that the change may run into, and how much slower it is if they are at the recorded peaks."""
+        """The unknown limits that the change may meet, and its slowdown if they are the recorded peaks."""
         engines, least = played.outcome.engines, self.model.least
         crowding = len(self.model.fleet.slowdowns) / len(engines)
         peaks = {
@@ -130,10 +143,10 @@ class Predictor:
     def _notes(self, setup: Setup, change: Change) -> list[str]:
         """Keys of the table [replay.notes] in the locale files."""
         recording, workload = self.model.recording, self.model.workload
-        starts_late = np.mean(workload.start_s) > 0.1 * recording.duration_s
         applies = {
             "open_loop": bool(change) and not recording.chains.are_trajectories,
-            "late_starts": bool(change) and recording.chains.are_trajectories and starts_late,
+            "late_starts": bool(change) and recording.chains.are_trajectories and self.model.has_late_starts,
+            "held_calls": bool(change) and recording.route_share > 0.1,
             "no_cap": change.get("concurrency") == "none" and math.isinf(workload.concurrency),
             "kept_engines": len(setup.fleet.slowdowns) < len(recording.addresses)
             and len(set(self.model.fleet.slowdowns)) > 1,

@@ -51,7 +51,7 @@ def repairs(model: Model) -> Iterator[tuple[str, list[str | None], Change]]:
         names, tool = np.unique([name or "" for name in recording.tool], return_inverse=True)
         if name := str(names[np.bincount(tool, recording.tool_s).argmax()]):
             yield "no_env", [name], {"tool_scale": 0, "tool": name}
-    if np.sum(recording.add_s - recording.call_s) > 0.05 * life_s:
+    if recording.route_share > 0.05:
         yield "no_router_wait", [None], {"route_scale": 0}
 
     slow = [name for name, each in zip(recording.addresses, model.fleet.slowdowns, strict=True) if each > 1.1]

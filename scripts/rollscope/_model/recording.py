@@ -59,8 +59,9 @@ class Recording:
         return len(self.chain)
 
     @cached_property
-    def mean_ttft_s(self) -> float:
-        return float(np.mean(self.first_token_s - self.add_s))
+    def route_share(self) -> float:
+        """Of the chains' time, on the way to an engine."""
+        return float(np.sum(self.add_s - self.call_s) / np.sum(self.chains.end_s - self.chains.start_s))
 
     @cached_property
     def shows_cache_hits(self) -> bool:
@@ -69,7 +70,7 @@ class Recording:
     @cached_property
     def stayed(self) -> Flags:
         """Whether a request went to the engine of its parent."""
-        return np.logical_and(self.parent != NONE, self.engine == self.engine[self.parent])
+        return np.asarray((self.parent != NONE) & (self.engine == self.engine[self.parent]))
 
 
 def read_recording(db: Database, start_tick: float, duration_s: float) -> Recording:

@@ -1,4 +1,4 @@
-"""Play a workload on a fleet. The loop is closed: a request arrives its recorded gap after the reply before it."""
+"""Play a workload on a fleet, in a closed loop: a request arrives its recorded gap after the last reply."""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""How the recorded requests were routed, and how the same router would deal them to another number of engines."""
+"""How the recorded requests were routed, and how that router would deal them to another fleet."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ def recorded_routing(recording: Recording) -> Routing:
     router = _router(recording, home)
     if router != "sticky" or _goes_round(home, engines):
         return Routing(router, np.arange(chains), is_turn_certain=router == "sticky" and engines > 1)
-    # Trajectories that start together may have been dealt in another order. Each engine's first were dealt first.
+    # Trajectories that start together may have been dealt in another order, which their engines betray.
     by_home = np.argsort(home, kind="stable")
     place = np.argsort(by_home) - home[by_home].searchsorted(home)
     return Routing(router, np.argsort(np.lexsort((home, place))), is_turn_certain=False)

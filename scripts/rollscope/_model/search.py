@@ -93,7 +93,7 @@ class Search:
         self.fit = self._fit(hits, rounds=5)
 
     def _choose_stalls(self) -> bool:
-        """Returns whether the choice changed. Real engines stall, so the ticks must speak clearly against it."""
+        """Returns whether the choice changed. Real engines stall, so only clear ticks can deny it."""
         if len(self._recording) < _FEWEST_TO_DOUBT_STALLS:
             return False
         fits = {self.stalls: self.fit, not self.stalls: self._fit(self.hits, stalls=not self.stalls)}

@@ -1,7 +1,7 @@
 """How far the answer could move under other costs that explain the recording as well.
 
-With one batch size, say, a step's own cost can't be told from its cost per request. Two linear programs find the
-costs that make the replay's work quickest and slowest while they move no fitted row by much.
+With one batch size, say, a step's own cost can't be told from its cost per request. Two linear programs find
+the costs that make the replay's work quickest and slowest while they move no fitted row by much.
 """
 
 import math
@@ -30,7 +30,7 @@ class Sensitivity:
         shares = work / np.maximum(np.einsum("rc,c", work, self._coefficients), 1e-9)[:, None]
         self._scales = np.maximum(np.abs(shares).max(axis=0), 1e-12)
         shares /= self._scales
-        # A row alone may be off by its own noise, rows that are alike by less, and all together hardly at all.
+        # One row may be off by its own noise, rows that are alike by less, and all together hardly at all.
         common_error = _common_error(costs)
         ranks, alike = shares.argsort(axis=0, kind="stable"), _rows_averaged(costs)
         singles = shares[[*range(0, len(shares), len(shares) // _ROWS_USED + 1), *ranks[0], *ranks[-1]]]
@@ -72,7 +72,7 @@ def _rows_averaged(costs: CostFit) -> int:
 
 
 def _common_error(costs: CostFit) -> float:
-    """The error that rows of a like batch size have in common. What each has alone averages out in a replay."""
+    """What rows of a like batch size have in common. The rest of their error averages out in a replay."""
     work = costs.rows.work.T
     errors = costs.errors[
         np.lexsort((work[:, Column.DECODED] / np.maximum(work[:, Column.STEPS], 1e-9), costs.rows.is_decode))

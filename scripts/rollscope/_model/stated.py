@@ -17,4 +17,6 @@ SETTINGS = tuple(f"engine_{name}" for name in Stated._fields)
 
 
 def stated_in(settings: Mapping[str, Any]) -> Stated:
-    return Stated(*map(settings.get, SETTINGS))
+    stated = Stated(*map(settings.get, SETTINGS))
+    cache = settings.get("engine_prefix_cache")
+    return stated._replace(prefix_cache=None if cache is None else cache in (True, "on", "true"))

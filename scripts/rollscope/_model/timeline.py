@@ -63,7 +63,7 @@ class Timeline:
         return self.during(begin, end, rates) * self.lengths_s
 
     def decoded(self, steps: Floats) -> tuple[Floats, Floats, Flags]:
-        """For each piece, the requests in one step and the sum of their contexts. Then which requests paused."""
+        """For each piece, the requests in one step and their summed contexts. Then which requests paused."""
         recording, first, finish, clock = self.recording, self.first, self.finish, running_sum(steps)
         tokens = recording.output - 1
         rate = tokens / np.maximum(clock[finish] - clock[first], np.maximum(tokens / 4, 1e-9))

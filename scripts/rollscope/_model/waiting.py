@@ -15,7 +15,7 @@ _FEWEST = 3
 
 @dataclass(frozen=True)
 class Ceilings:
-    """What an engine held when it took a request that it had kept waiting. None if it kept none, or held less."""
+    """What an engine held when it took a request that it had kept waiting. None if it shows no limit."""
 
     peak_running: int
     slots: int | None = None
@@ -43,7 +43,7 @@ def ceilings(search: Search) -> Ceilings:
 
 
 def latency_s(search: Search) -> float:
-    """What a first token took beyond the engine's steps, where the request was prefilled alone and at once."""
+    """What a first token took beyond the engine's steps, for requests prefilled alone and at once."""
     timeline, recording, cost, hits = search.timeline, search.timeline.recording, search.fit.cost, search.hits
     tokens = recording.prompt - hits
     # On a busy engine it waits for half a step, on average.
@@ -72,4 +72,5 @@ def _kv_used(timeline: Timeline) -> Floats:
     rate = recording.output / np.maximum(recording.finish_s - recording.first_token_s, 1e-3)
     grown = timeline.during(first, finish, rate) * timeline.ticks_s[:-1]
     grown -= timeline.during(first, finish, rate * timeline.ticks_s[first])
-    return grown + timeline.during(timeline.begin, finish, (recording.prompt + BLOCK_WASTE).astype(float))
+    grown += timeline.during(timeline.begin, finish, (recording.prompt + BLOCK_WASTE).astype(float))
+    return np.asarray(grown)

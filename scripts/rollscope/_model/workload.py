@@ -80,7 +80,7 @@ def alone(recording: Recording, prefixes: Prefixes, picked: Flags) -> Workload:
 def with_tools_scaled(
     workload: Workload, recording: Recording, factors: Floats, lead_factor: float
 ) -> Workload:
-    """`factors` are for the tool calls after each request, and `lead_factor` for those before a chain's first."""
+    """`factors` are for the tools after each request, and `lead_factor` for those before a chain's first."""
     chain, parent = recording.chain, recording.parent
     count = len(workload.start_s)
     lead_s = np.maximum(recording.chains.tool_s - np.bincount(chain, recording.tool_s, count), 0)
@@ -88,7 +88,7 @@ def with_tools_scaled(
 
     def scaled(wait_s: Floats, after: Integers, leads_s: Floats) -> Floats:
         tool_s = np.minimum(np.where(after == NONE, leads_s, recording.tool_s[after]), np.maximum(wait_s, 0))
-        return wait_s + (np.where(after == NONE, lead_factor, factors[after]) - 1) * tool_s
+        return np.asarray(wait_s + (np.where(after == NONE, lead_factor, factors[after]) - 1) * tool_s)
 
     gap_s, tail_s = scaled(workload.gap_s, parent, lead_s[chain]), scaled(workload.tail_s, last, lead_s)
     return replace(workload, gap_s=gap_s, tail_s=tail_s)
@@ -107,7 +107,7 @@ def with_replies_cut(workload: Workload, max_tokens: int) -> Workload:
 
 
 def repeated(workload: Workload, laps: int) -> Workload:
-    """The same work again and again as other prompts, with as many chains in flight as one lap has at most."""
+    """The same work again and again as other prompts, with as many chains in flight as one lap has."""
     chains = len(workload.start_s)
 
     def numbered_on(indices: Integers, count: int) -> Integers:
@@ -124,6 +124,12 @@ def repeated(workload: Workload, laps: int) -> Workload:
     )
 
 
+def most_at_once(start_s: Floats, end_s: Floats) -> int:
+    # A start may be stamped a moment before the end that made room for it.
+    ended = np.sort(end_s).searchsorted(np.sort(start_s) + 1e-3)
+    return int(np.max(np.arange(1, len(start_s) + 1) - ended))
+
+
 def _last_requests(recording: Recording) -> Integers:
     last = np.full(len(recording.chains.start_s), NONE)
     by_finish = np.argsort(recording.finish_s, kind="stable")
@@ -134,8 +140,7 @@ def _last_requests(recording: Recording) -> Integers:
 def _concurrency_cap(start_s: Floats, end_s: Floats) -> tuple[float, float]:
     """Under a cap, each chain after the first wave starts just after another has ended."""
     starts_s, ends_s = np.sort(start_s), np.sort(end_s)
-    # A start may be stamped a moment before the end that made room for it.
-    peak = int(np.max(np.arange(1, len(starts_s) + 1) - np.searchsorted(ends_s, starts_s + 1e-3)))
+    peak = most_at_once(start_s, end_s)
     handovers_s = starts_s[peak:] - ends_s[: len(ends_s) - peak]
     if not len(handovers_s) or peak < 1:
         return math.inf, 0.0

@@ -29,9 +29,8 @@ def recover() -> None:
 def remove_earlier_catalogs(kept_files: Collection[str]) -> None:
     """With them goes whatever was converted for them alone."""
     _remove(Path(layout.CATALOG).parent.glob("*"))
-    _remove(
-        filter(is_own_output, [Path(layout.COMBINED_TRACE)])
-    )  # the legacy scripts may write one at any time
+    # The legacy scripts may write one of that name at any time.
+    _remove(filter(is_own_output, [Path(layout.COMBINED_TRACE)]))
     _remove(path for path in Path(layout.PART).parent.glob("*") if str(path) not in kept_files)
 
 

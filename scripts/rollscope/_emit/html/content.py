@@ -66,7 +66,7 @@ def _figures(summary: Fields) -> dict[str, str]:
     if len(durations_s) > 1:
         figures["median_rollout"] = _duration(median(durations_s))
     figures["requests"] = f"{requests['total']:,}"
-    if by_engine := requests["with_engine_record"] - requests["client_timed"] - requests.get("seen_twice", 0):
+    if by_engine := requests["with_engine_record"] - requests["client_timed"] - requests["seen_twice"]:
         # Rounded down, so that 100% means all.
         figures["with_engine_record"] = f"{1000 * by_engine // requests['total'] / 10:g}%"
     return figures

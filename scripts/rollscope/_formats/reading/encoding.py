@@ -11,10 +11,8 @@ _BUFFER_BYTES = 2**18
 
 def is_utf_16(path: str) -> bool:
     head = b""
-    with (
-        suppress(OSError),
-        pa.input_stream(path) as stream,
-    ):  # the reading proper meets the fault, and lists it
+    # The reading proper meets any fault, and lists it.
+    with suppress(OSError), pa.input_stream(path) as stream:
         head = stream.read(1024)
     # Stray bytes may look like the mark, and ASCII has a zero in every second byte.
     return head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and 8 * head.count(0) > len(head)
