@@ -6,7 +6,6 @@ The probe replays one small agent workload on each set-up. Each run is then aske
 """
 
 import argparse
-import json
 import random
 import sys
 import tempfile
@@ -17,6 +16,10 @@ from statistics import fmean, stdev
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from rollscope._base.words import say
+from rollscope._diagnose.modelling import predictor_of
+from rollscope._model.answers import refusal
+from rollscope._model.stated import Stated
 from support.handmade import write_lines
 from support.llama_server import llama_server
 from support.pipeline import analyse, command
@@ -84,20 +87,23 @@ def measured(run):
 
 
 def prediction(recorded, change, real_s):
-    answer = json.loads(command("whatif", recorded.out_dir, "{}={}".format(*change), "--format", "json")[1])[
-        1
+    """What `rollscope whatif` works out, even where it then refuses to say it."""
+    estimates = [
+        predictor_of(
+            recorded.out_dir, str(each["iteration"]), each["start_tick"], each["duration_s"], Stated()
+        ).estimate_or_reason(change)
+        for each in recorded.summary["iterations"]
     ]
-    if answer["refused"]:
-        return f"refused: {answer['refused']}"
     predicted_s, low_s, high_s = (
-        answer[name] / len(answer["keys"]) for name in ("predicted_s", "low_s", "high_s")
+        fmean(getattr(each, name) for each in estimates) for name in ("predicted_s", "low_s", "worst_s")
     )
-    return f"{predicted_s:.1f} s ({low_s:.1f} to {high_s:.1f}), {predicted_s / real_s - 1:+.1%}"
+    verdict = say(reason) if (reason := refusal(estimates)) else "Answered."
+    return f"{predicted_s:.1f} s ({low_s:.1f} to {high_s:.1f}), {predicted_s / real_s - 1:+.1%}. {verdict}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--seed", type=int, default=0, help="of the workload")
+    parser.add_argument("--seed", type=int, default=2, help="of the workload")
     parser.add_argument("--repeat", type=int, default=5, help="runs of each set-up")
     parser.add_argument(
         "--keep", type=Path, metavar="DIR", help="keep the runs there, and use those that it has"
@@ -113,7 +119,9 @@ def main():
             print(f"{setup}: {measured(run)[1]}, the standard deviation between runs")
         for (before, recorded), (after, changed) in permutations(runs, 2):
             if len(change := after.items() - before.items()) == 1:
-                print(f"{before} to {dict(change)}:", prediction(recorded, *change, measured(changed)[0]))
+                print(
+                    f"{before} to {dict(change)}:", prediction(recorded, dict(change), measured(changed)[0])
+                )
 
 
 if __name__ == "__main__":

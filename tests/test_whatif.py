@@ -11,7 +11,7 @@ from rollscope._diagnose.replays import sampled_keys
 from rollscope._simulate import Layout, RunWriter, Scenario, simulate, write_run
 from support.components import ROOT
 from support.diagnosing import diagnose_scenario, diagnose_steps
-from support.handmade import write_lines
+from support.handmade import T0, write_lines
 from support.live_run import differences, from_scratch, published
 from support.pipeline import analyse, command
 from support.timed_steps import step
@@ -112,7 +112,9 @@ def test_a_bad_argument_is_explained(copy, argument, said):
 
 def test_an_iteration_with_no_model_is_left_out_unless_it_is_picked(tmp_path):
     write_run(tmp_path, SCENARIO, Layout(sources=["steps"]))
-    write_lines(tmp_path / "steps_more.jsonl", [step("lone", iteration=0, prefill=1, decode=1)])
+    before_s = next(simulate(SCENARIO)).start_tick - 100 - T0 + 10_000
+    lone = step("lone", at=before_s, iteration=0, prefill=1, decode=1)
+    write_lines(tmp_path / "steps_more.jsonl", [lone])
     out_dir = analyse(tmp_path, engine_prefix_cache="on").out_dir
 
     assert "- Left out, iteration 0: Too few requests" in command("whatif", out_dir)[1]

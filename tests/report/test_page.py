@@ -210,7 +210,7 @@ def test_what_to_change_has_the_ranked_changes_or_the_reason_for_none(report, op
     rows = open_report(result.out_dir / "report.html").rows("what-to-change")
     answers = [section["as_recorded"], *section["ranked"]]
     assert len(rows) > 2
-    assert [row[1].removeprefix("≥ ") for row in rows] == [f"{each['predicted_s']:.1f}" for each in answers]
+    assert [row[1].removeprefix("* ") for row in rows] == [f"{each['predicted_s']:.1f}" for each in answers]
     assert [float(row[-1]) for row in rows] == pytest.approx(
         [each["gpu_hours"] for each in answers], rel=0.01
     )

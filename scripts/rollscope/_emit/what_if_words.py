@@ -95,7 +95,7 @@ def _cells(answer: Fields, words: Fields, labelled: bool) -> dict[str, str]:
         return {"change": change, "duration": words["no_answer"]}
     cells = {
         "change": change,
-        "duration": ("≥ " if answer["unknown_limits"] else "") + number(answer["predicted_s"]),
+        "duration": ("* " if answer["unknown_limits"] else "") + number(answer["predicted_s"]),
         "interval": words["interval"].format(low=number(answer["low_s"]), high=number(answer["high_s"])),
         "gpu_hours": _amount(answer["gpu_hours"]),
         "cost": _amount(answer["cost"]),
