@@ -122,6 +122,19 @@ def test_an_iteration_with_no_model_is_left_out_unless_it_is_picked(tmp_path):
     assert whatif(out_dir, "--iterations", "0-1")[0]["refused"].startswith("Too few requests")
 
 
+def test_an_iteration_that_does_not_replay_itself_leaves_the_others_their_answer(tmp_path):
+    write_run(tmp_path, SCENARIO, Layout(sources=["steps"]))
+    before_s = next(simulate(SCENARIO)).start_tick - 1000 - T0 + 10_000
+    # The engine holds these for 300 s, with nothing else to do.
+    stalled = [step(f"w{n}", at=before_s, iteration=0, queue=300, prefill=1, decode=1) for n in range(200)]
+    write_lines(tmp_path / "steps_more.jsonl", stalled)
+    result = analyse(tmp_path)
+
+    section = result.summary["what_to_change"]
+    assert section["as_recorded"]["iterations"] == [1, 2] and section["ranked"]
+    assert "- Left out, iteration 0: With no change" in command("whatif", result.out_dir)[1]
+
+
 def test_a_damaged_table_is_named(copy, tmp_path):
     shutil.copytree(copy, tmp_path / "out")
     (tmp_path / "out" / "tables" / "requests" / "iter_2.parquet").write_text("cut")

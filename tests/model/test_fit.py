@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from rollscope._model.changes import set_up
+from rollscope._model.refusal import RefusalError
 from rollscope._simulate import Scenario, simulate
 from support.components import real_run
 from support.handmade import write_lines
@@ -156,14 +158,67 @@ def test_trajectories_in_waves_may_have_waited_for_each_other(tmp_path):
     write_lines(tmp_path / "steps.jsonl", steps)
     predictor = predictor_of_run(tmp_path)
 
-    halved = ask(predictor, max_tokens=11)
-
-    assert halved["notes"] == ["cut_replies", "late_starts"]
-    assert holds(halved, 17.7 - 1) and holds(halved, 17.7 - 6)
+    assert ask(predictor, max_tokens=11)["reason"]["key"] == "refusals.late_starts"
     assert ask(predictor, concurrency="none")["reason"]["key"] == "refusals.late_starts"
+    nearly_as_long = ask(predictor, max_tokens=19)
+    assert nearly_as_long["notes"] == ["cut_replies", "late_starts"]
+    assert holds(nearly_as_long, 17.7 - 0.2) and holds(nearly_as_long, 17.7 - 6 * 0.2)
 
 
-def test_calls_that_are_held_before_the_engines_forbid_more_at_once():
+def test_one_at_a_time_with_uneven_pauses_says_nothing_of_a_full_batch(tmp_path):
+    starts_s = np.cumsum(2.1 + np.random.default_rng(0).uniform(0.2, 3, 30))
+    write_lines(
+        tmp_path / "steps.jsonl",
+        [step(f"t{n}", at=at, prefill=0.1, decode=2) for n, at in enumerate(starts_s)],
+    )
+    predictor = predictor_of_run(tmp_path)
+    assert all(ask(predictor, **change)["reason"] for change in ({"concurrency": 16}, {"barrier": "off"}))
+
+
+def test_calls_that_are_held_before_the_engines_may_be_queueing():
     predictor = predictor_of_scenario(replace(STEPWISE, faults={"router_wait": 2}))
-    assert ask(predictor, barrier="off")["reason"]["key"] == "refusals.held_calls"
-    assert "held_calls" in ask(predictor, engines=4)["notes"]
+    assert ask(predictor, engines=4)["reason"]["key"] == "refusals.held_calls"
+    assert ask(predictor, keep_groups=0.5)["reason"] is None
+
+
+def test_tools_that_slow_each_other_forbid_another_concurrency(tmp_path):
+    def steps(serial):
+        """One tool call every second, which takes 4 s alone or waits for those before it."""
+        return [
+            step(f"t{n}", prefill=0.1, decode=n + 1, output_len=10 * n + 11, env=4 + 3 * n * serial)
+            for n in range(40)
+        ]
+
+    for serial in (False, True):
+        write_lines(tmp_path / "steps.jsonl", steps(serial))
+        assert predictor_of_run(tmp_path).model.recording.have_tools_contended == serial
+    assert ask(predictor_of_run(tmp_path), concurrency=4)["reason"]["key"] == "refusals.contended_tools"
+
+
+def test_a_router_that_keeps_groups_together_by_chance_is_not_taken_to_balance_them(tmp_path):
+    """Three groups on one engine and one on the other. A step takes 0.1 s for each request in it."""
+    steps = [
+        step(f"t{n:02}", prefill=0.1, decode=24 if n < 24 else 8, prompt_group=n // 8, address="ef"[n >= 24])
+        for n in range(32)
+    ]
+    write_lines(tmp_path / "steps.jsonl", steps)
+    predictor = predictor_of_run(tmp_path)
+    assert predictor.rough_s({"engines": 2}) == predictor.rough_s({})
+
+
+def test_an_engine_without_ticks_is_not_ignored(tmp_path):
+    steps = [step(f"t{n}", prefill=0.1, decode=2) for n in range(40)]
+    write_lines(tmp_path / "steps.jsonl", [*steps, step("unseen", decode=2, shows=(), address="f")])
+    with pytest.raises(RefusalError) as refused:
+        predictor_of_run(tmp_path)
+    assert refused.value.reason["key"] == "refusals.few_engine_ticks"
+
+
+def test_cutting_a_reply_leaves_prompts_that_never_held_it(tmp_path):
+    steps = [
+        step(f"t{n}", turn, 3 * turn, prefill=0.1, decode=2, prompt_len=100 + 10 * turn, output_len=500)
+        for n in range(8)
+        for turn in (0, 1)
+    ]
+    write_lines(tmp_path / "steps.jsonl", steps)
+    assert set(set_up(predictor_of_run(tmp_path).model, {"max_tokens": 450}).workload.prompt) == {100, 110}

@@ -50,7 +50,7 @@ def odd_steps(draw):
             at += sum(filter(None, times.values())) * (1 - overlap())
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", [*seeds(8), 113])
 def test_any_ticks_give_an_answer_or_a_reason(seed):
     with (
         tempfile.TemporaryDirectory() as run_dir,

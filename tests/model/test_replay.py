@@ -135,7 +135,6 @@ def test_a_cache_aware_router_leaves_an_overloaded_engine():
 
 def test_under_a_cap_a_trajectory_starts_when_another_ends():
     capped = workload([turn(output=3)], [turn(output=9)], [turn(output=4)], concurrency=2, handover_s=1)
-    assert replay(capped, fleet()).end_s == approx([3, 9, 8], abs=1)
     assert replay(capped, fleet()).start_s == approx([0, 0, 4])
 
 

@@ -257,7 +257,7 @@ def test_an_edit_of_the_sql_or_of_a_module_redoes_its_stage_and_no_earlier_one(r
     assert "OLD_SQL" in rerun_after_editing("workflow/sql/emit/threads.sql", "STAGES", "OLD_SQL")
     assert redone() == {"emit"}
     rerun_after_editing("workflow/sql/join/joined.sql", "One row", "A row")
-    assert redone() == {"join", "emit"}
+    assert redone() == {"join", "emit", "replay"}
     assert "Old module" in rerun_after_editing(
         "scripts/rollscope/_emit/trace.py", '"Iteration ', '"Old module '
     )

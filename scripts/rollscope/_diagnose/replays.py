@@ -11,7 +11,7 @@ from rollscope._base.sql import Row
 from rollscope._diagnose.modelling import predictor_of
 from rollscope._diagnose.shards import read_stream
 from rollscope._diagnose.what_to_change import NOISE, Replays, Tried, gain
-from rollscope._model.answers import Estimate, refusal
+from rollscope._model.answers import Estimate, misfits, refusal
 from rollscope._model.questions import repairs, standard_changes
 from rollscope._model.refusal import RefusalError
 from rollscope._model.stated import Stated
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 _MOST_SAMPLED = 3
 _ENOUGH_REQUESTS = 6_000  # no further iteration is sampled that would go beyond these
 _MOST_REQUESTS = 30_000
-_BEST_FEW = 4
 _WIDEST_FOR_A_COST = 0.5  # a rough replay still beats subtraction, which takes a full batch to cost nothing
 
 
@@ -64,29 +63,37 @@ def replay_sample(keys: Sequence[str], stated: Stated, between_steps: Callable[[
         between_steps()
         return Tried.of(change, {key: each.estimate_or_reason(change) for key, each in predictors.items()})
 
+    for key, reason in misfits(
+        {key: each.estimate_or_reason({}) for key, each in predictors.items()}
+    ).items():
+        replays.refusals[key] = {**reason}
+        del predictors[key]
     replays.tried.append(tried({}))
-    if not refusal([*replays.tried[0].estimates.values()]):
-        gains = sorted(_rough_gains([*predictors.values()], between_steps), key=lambda pair: -pair[0])
-        promising = [change for worth, change in gains[:_BEST_FEW] if worth > NOISE]
-        replays.tried += map(tried, promising)
-        replays.unpromising = [change for worth, change in gains if worth <= NOISE]
-        replays.repairs = list(_repairs(predictors, between_steps))
+    if refusal([*replays.tried[0].estimates.values(), *replays.tried[0].reasons.values()]):
+        return replays
+    changes = {
+        repr(change): change for each in predictors.values() for change in standard_changes(each.model)
+    }
+    for change in changes.values():
+        between_steps()
+        if _may_gain([*predictors.values()], change):
+            replays.tried.append(tried(change))
+        else:
+            replays.unpromising.append(change)
+    replays.repairs = list(_repairs(predictors, between_steps))
     return replays
 
 
-def _rough_gains(
-    predictors: Sequence[Predictor], between_steps: Callable[[], None]
-) -> Iterator[tuple[float, Row]]:
+def _may_gain(predictors: Sequence[Predictor], change: Row) -> bool:
     """One replay tells whether a change is worth an interval."""
-    replayed_s = sum(each.rough_s({}) for each in predictors)
+    try:
+        ratio = sum(each.rough_s(change) for each in predictors) / sum(
+            each.rough_s({}) for each in predictors
+        )
+    except RefusalError:
+        return True
     engines = len(predictors[0].model.fleet.slowdowns)
-    for change in standard_changes(predictors[0].model):
-        between_steps()
-        try:
-            ratio = sum(each.rough_s(change) for each in predictors) / replayed_s
-        except RefusalError:
-            continue  # the iterations differ in what they recorded
-        yield gain(ratio, ratio * change.get("engines", engines) / engines), change
+    return gain(ratio, ratio * change.get("engines", engines) / engines) > NOISE
 
 
 def _repairs(predictors: Mapping[str, Predictor], between_steps: Callable[[], None]) -> Iterator[Row]:

@@ -29,7 +29,7 @@ class Tried:
 @dataclass
 class Replays:
     refusals: dict[str, Row] = field(default_factory=dict)  # by key, why an iteration has no model
-    tried: list[Tried] = field(default_factory=list)  # the run as recorded, then the most promising changes
+    tried: list[Tried] = field(default_factory=list)  # the run as recorded, then the changes that may gain
     unpromising: list[Row] = field(default_factory=list)  # changes
     repairs: list[Row] = field(default_factory=list)  # with key, change, subject and saved_share
 
@@ -57,6 +57,8 @@ def what_to_change(replays: Replays, unfit: Mapping[str, Phrase]) -> Row:
         return answer(tried.change, keys, sum(modelled[key].recorded_s for key in keys), outcomes)
 
     as_recorded, *others = map(answered, replays.tried)
+    if not others and not replays.unpromising:  # nothing was tried, as the iterations together misfit
+        as_recorded = answer({}, [*modelled], None, [*modelled.values()])
     ranked: list[Row] = []
     unranked: list[Row] = []
     for tried, each in zip(replays.tried[1:], others, strict=True):

@@ -65,7 +65,7 @@ def describe_section(section: Fields, language: str) -> Answers:
     comma = locale(language)["grammar"]["comma"]
     refused = [each for each in section["unranked"] if each["reason"]]
     fields = {
-        "ranked": section["ranked"],
+        "is_open": section["ranked"] or refused,
         "unsure": comma.join(spelled(each["change"]) for each in section["unranked"] if each not in refused)
         or None,
         "no_gain": comma.join(map(spelled, section["no_gain"])) or None,

@@ -9,7 +9,7 @@ from rollscope._base.sql import Row
 from rollscope._base.words import Phrase
 from rollscope._diagnose.modelling import predictor_of, unfit_for_replay
 from rollscope._inspect.analysed_run import AnalysedRun
-from rollscope._model.answers import Estimate, answer
+from rollscope._model.answers import Estimate, answer, misfits
 from rollscope._model.refusal import RefusalError
 from rollscope._model.stated import Stated
 
@@ -19,7 +19,7 @@ MOST_BY_DEFAULT = 10
 def answers(
     run: AnalysedRun, picked: list[range] | None, changes: Sequence[Row], stated: Stated
 ) -> tuple[list[Row], dict[str, Phrase]]:
-    """One for each change, and by key why iterations were left out. One that was picked is never left out."""
+    """One for each change, of which the first is none. Then why iterations were left out, unless picked."""
     iterations = {layout.key_of(row["iteration"], row["attempt"]): row for row in run.iterations}
     reasons = _unfit(run, iterations)
     if picked:
@@ -41,7 +41,9 @@ def answers(
         else:
             outcomes[key] = [predictor.estimate_or_reason(change) for change in changes]
     leaves_out = outcomes and not picked
-    keys = [*outcomes] if leaves_out else keys
+    if leaves_out:
+        reasons |= misfits({key: each[0] for key, each in outcomes.items()})
+        keys = [key for key in outcomes if key not in reasons]
 
     durations_s = [iterations[key]["duration_s"] for key in keys]
     recorded_s = None if None in durations_s else sum(durations_s)

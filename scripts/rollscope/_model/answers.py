@@ -1,6 +1,6 @@
 """From each iteration's estimate to one answer, or to the reason why there is none."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rollscope._base import layout
@@ -27,6 +27,7 @@ class Estimate:
     unknown_limits: list[str]
     engines: int
     recorded_engines: int
+    recorded_router: str
     notes: list[str]  # keys of the table [replay.notes] in the locale files
     generated_tokens: float  # under keep_groups, until the rollout stops
     dropped_tokens: float
@@ -46,6 +47,12 @@ def refusal(estimates: Sequence[Estimate | Phrase], widest: float = _WIDEST) -> 
         return phrase("refusals.latency_misfit", error=latency_error)
     width = sum(each.doubt_s for each in known) / sum(each.predicted_s for each in known)
     return phrase("refusals.too_wide", width=width) if width > widest else None
+
+
+def misfits(as_recorded: Mapping[str, Estimate | Phrase]) -> dict[str, Phrase]:
+    """By key, the few iterations that keep the others from an answer, as a warm-up may."""
+    reasons = {key: reason for key, each in as_recorded.items() if (reason := refusal([each]))}
+    return reasons if refusal([*as_recorded.values()]) and 2 * len(reasons) <= len(as_recorded) else {}
 
 
 def answer(
@@ -70,6 +77,8 @@ def answer(
         "high_s": total("worst_s"),
         "reason": reason,
         "replayed_s": total("replayed_s"),
+        "recorded_engines": known[-1].recorded_engines if known else None,
+        "recorded_router": known[-1].recorded_router if known else None,
         "engine_s": total("predicted_s", "engines"),
         "replayed_engine_s": total("replayed_s", "recorded_engines"),
         "dropped_token_share": round((total("dropped_tokens") or 0) / generated, 4) if generated else None,

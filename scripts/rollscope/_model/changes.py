@@ -49,13 +49,23 @@ def check(model: Model, change: Change) -> None:
         and not model.workload.reusable.any()
     ):
         raise RefusalError("no_prefixes")
-    # More at once is only known to happen if what held them back was a cap on trajectories.
+    if (
+        change.get("router", "recorded") != "recorded"
+        and change.get("engines", len(recording.addresses)) == 1
+    ):
+        raise RefusalError("one_engine")
+    # Waits outside the engines are replayed as recorded, which is wrong if they are queues.
+    if recording.route_share > _MUCH_OF_THE_TIME and change.keys() - {"keep_groups", "route_scale"}:
+        raise RefusalError("held_calls", share=recording.route_share)
+    is_asynchronous = change.get("barrier") == "off"
+    if recording.have_tools_contended and (
+        is_asynchronous or "concurrency" in change or change.get("tool_scale")
+    ):
+        raise RefusalError("contended_tools")
     allowed = math.inf if change.get("concurrency") == "none" else change.get("concurrency", 0)
-    if change.get("barrier") == "off" or allowed > workloads.most_at_once(chains.start_s, chains.end_s):
-        if model.has_late_starts:
-            raise RefusalError("late_starts")
-        if recording.route_share > _MUCH_OF_THE_TIME:
-            raise RefusalError("held_calls", share=recording.route_share)
+    starts_later = np.mean(model.workload.start_s) > _MUCH_OF_THE_TIME * recording.duration_s
+    if starts_later and (is_asynchronous or allowed > workloads.most_at_once(chains.start_s, chains.end_s)):
+        raise RefusalError("late_starts")
     longest = int(recording.output.max())
     if change.get("max_tokens", 0) > longest and (capped := int(np.sum(recording.output == longest))) > 1:
         raise RefusalError("capped_replies", count=capped, tokens=longest)
@@ -66,7 +76,7 @@ def set_up(model: Model, change: Change, draw: int = 0, shuffled: bool = False) 
     luck = np.random.default_rng([draw, shuffled])
     recording, workload = model.recording, model.workload
     if "max_tokens" in change:
-        workload = workloads.with_replies_cut(workload, change["max_tokens"])
+        workload = workloads.with_replies_cut(workload, change["max_tokens"], recording.prompts_hold_replies)
     if "tool_scale" in change:
         scale, only = change["tool_scale"], change.get("tool")
         factors = np.array([scale if only in (None, tool) else 1 for tool in recording.tool], float)
@@ -90,7 +100,8 @@ def set_up(model: Model, change: Change, draw: int = 0, shuffled: bool = False) 
     router = routing.router if asked == "recorded" else asked
     if router not in ("sticky", "random") or (asked == "recorded" and engines == len(recording.addresses)):
         return Setup(workload, fleet, router, is_dealt_by_luck=False)
-    turn = luck.permutation(routing.turn) if shuffled else routing.turn
+    turn = routing.turn if asked == "recorded" else routing.own_turn
+    turn = luck.permutation(turn.max() + 1)[turn] if shuffled else turn
     workload = replace(workload, engine=dealt(recording, router, turn, engines, luck))
     is_certain = engines == 1 or (routing.is_turn_certain and len(set(model.fleet.slowdowns)) == 1)
     return Setup(workload, fleet, router, is_dealt_by_luck=not is_certain)

@@ -7,6 +7,7 @@ from scipy.optimize import nnls
 
 from rollscope._model.fleet import StepCost
 from rollscope._model.recording import Floats
+from rollscope._model.refusal import RefusalError
 from rollscope._model.rows import Column, Rows
 
 _USUAL_ERROR = 0.02  # a row that is further off counts for less and less
@@ -33,6 +34,8 @@ class CostFit:
 
 def fit_costs(rows: Rows, engines: int, rounds: int) -> CostFit:
     """Each round weighs outliers down, and leaves more of an engine's own error to its slowdown."""
+    if not len(rows.took_s):
+        raise RefusalError("no_timed_work")
     shares = rows.work / rows.took_s
     scales = np.maximum(np.abs(shares).mean(axis=1), 1e-12)
     shares /= scales[:, None]

@@ -10,11 +10,11 @@ from rollscope._model.costs import CostFit
 from rollscope._model.fleet import Fleet, Limits
 from rollscope._model.limits import LimitSearch
 from rollscope._model.recording import Recording
-from rollscope._model.replay import Outcome
+from rollscope._model.replay import Outcome, replay
 from rollscope._model.routing import Routing, recorded_routing
 from rollscope._model.search import Search
 from rollscope._model.stated import Stated
-from rollscope._model.workload import Workload, recorded_workload
+from rollscope._model.workload import Workload, most_at_once, recorded_workload
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,15 @@ class Model:
 
     @property
     def has_late_starts(self) -> bool:
-        """Whether chains waited to start for something other than a concurrency cap."""
-        return bool(np.mean(self.workload.start_s) > 0.1 * self.recording.duration_s)
+        """Whether chains waited to start, and neither for a concurrency cap nor for a steady clock."""
+        start_s = self.workload.start_s
+        gaps_s = np.diff(np.sort(start_s))
+        is_late = np.mean(start_s > 0.1 * self.recording.duration_s) > 0.05
+        return bool(is_late and (gaps_s.std() > 0.2 * gaps_s.mean() or self._began_after_ends))
+
+    @property
+    def _began_after_ends(self) -> bool:
+        return most_at_once(self.recording.chains.start_s, self.recording.chains.end_s) == 1
 
 
 def fit(recording: Recording, stated: Stated) -> Model:
@@ -62,15 +69,18 @@ def _with_limits(recording: Recording, stated: Stated, search: Search) -> Model:
 
     kept_tokens = float(search.history.sizes_needed(caching).max(initial=0)) * caching.is_on
     kv_tokens = max(kept_tokens, *(engine.peak_kv_tokens for engine in baseline.engines))
+    fleet = replace(fleet, limits=limits)
     return Model(
         recording,
         workload,
-        replace(fleet, limits=limits),
+        fleet,
         search.fit,
         baseline,
         rivals,
         least=Limits(seen.peak_running, kv_tokens),
-        routing=recorded_routing(recording),
+        routing=recorded_routing(
+            recording, lambda router: replay(workload, fleet, router).duration_s / baseline.duration_s
+        ),
         stalls=search.stalls,
         shows_sharing=search.history.shows_sharing and caching.is_on,
     )

@@ -2,20 +2,26 @@
 
 import math
 
+import numpy as np
+
 from rollscope._model.changes import Setup
 from rollscope._model.endings import Played
 from rollscope._model.fit import Model
+from rollscope._model.recording import NONE
 
 ALWAYS = 0.03
 FOR_CHAOS = 0.01
+FOR_A_NEW_DEAL = 0.03
 _PER_DOUBLING_OF_BATCH = 0.03
 _MOST_FOR_GUESSED_HITS, _MOST_FOR_KNOWN_HITS = 0.07, 0.04
+_FOR_PARALLEL_CALLS = 0.07
 _PER_PREFILL_SHARE = 0.15
 
 
 def for_the_model(model: Model, setup: Setup, played: Played) -> float:
     return (
         ALWAYS
+        + _for_waits_outside(model) * (played.outcome is not model.baseline)
         + _for_larger_batches(model, played)
         + _for_cache_hits(model, played)
         + _for_other_chunks(model, setup, played)
@@ -27,6 +33,13 @@ def is_chaotic(setup: Setup, played: Played) -> bool:
     is_routed_live = setup.router not in ("sticky", "random") and len(setup.fleet.slowdowns) > 1
     fullest = max(each.peak_kv_tokens for each in played.outcome.engines)
     return is_routed_live or fullest > 0.7 * setup.fleet.limits.kv_tokens
+
+
+def _for_waits_outside(model: Model) -> float:
+    """The way to an engine may be a queue. And after parallel calls, a turn waits only for the last one."""
+    parent = model.recording.parent
+    has_parallel_calls = np.sum(np.bincount(parent[parent != NONE]) > 1) > 0.02 * len(parent)
+    return max(model.recording.route_share - 0.01, 0) + _FOR_PARALLEL_CALLS * bool(has_parallel_calls)
 
 
 def _for_larger_batches(model: Model, played: Played) -> float:

@@ -16,6 +16,7 @@ from rollscope._model.fit import Model
 from rollscope._model.refusal import RefusalError
 from rollscope._model.sensitivity import Sensitivity
 
+_MOST_FOR_LATE_STARTS = 0.15
 _FEW_REQUESTS = 2000  # below this, luck matters more and replays are cheap, so several are averaged
 
 
@@ -47,11 +48,11 @@ class Predictor:
         lucks_s = [played.duration_s, *(duration_s(draw=draw) for draw in draws[1:])]
         predicted_s = fmean(lucks_s)
         lucks_s += [duration_s(draw=draw, shuffled=True) for draw in draws if setup.is_dealt_by_luck]
-        lucks_s += self._if_waits_react(played, change)
+        lucks_s.append(self._if_starts_react(played, change))
         rivals_s = [predicted_s, *map(duration_s, self._rivals(change))]
 
         low, high = self._factors(setup, played)
-        luck = played.drift + margins.FOR_CHAOS * is_chaotic
+        luck = played.drift + margins.FOR_CHAOS * is_chaotic + margins.FOR_A_NEW_DEAL * setup.is_dealt_by_luck
         high_s = (high + luck) * max(*lucks_s, *rivals_s)
         unknown_limits, slowdown = self._if_limits_are_tight(setup, played, change)
         latency_ratio = np.sum(baseline.finish_s - baseline.arrival_s) / np.sum(
@@ -68,6 +69,7 @@ class Predictor:
             worst_s=high_s * slowdown,
             unknown_limits=unknown_limits,
             engines=len(setup.fleet.slowdowns),
+            recorded_router=model.routing.router,
             recorded_engines=len(recording.addresses),
             notes=self._notes(setup, change),
             generated_tokens=played.generated_tokens,
@@ -96,20 +98,19 @@ class Predictor:
                 name == "keep_groups" or value == "recorded" for name, value in change.items()
             )
             outcome = self.model.baseline if is_as_recorded else None
-            self._first_draws[repr(change)] = play(set_up(self.model, change), change, outcome)
+            played = play(set_up(self.model, change), change, outcome)
+            if abs(self._if_starts_react(played, change) / played.duration_s - 1) > _MOST_FOR_LATE_STARTS:
+                raise RefusalError("late_starts")
+            self._first_draws[repr(change)] = played
         return self._first_draws[repr(change)]
 
-    def _if_waits_react(self, played: Played, change: Change) -> list[float]:
-        """Late starts and held calls are replayed as recorded, but may really be waits for other requests."""
-        model, baseline = self.model, self.model.baseline
-        if played.laps > 1 or "route_scale" in change:
-            return []
-        outcome = played.outcome
-        ratio = np.sum(outcome.finish_s - outcome.arrival_s) / np.sum(baseline.finish_s - baseline.arrival_s)
-        waits_s = [model.recording.route_share * played.duration_s]
-        if model.has_late_starts and "concurrency" not in change:
-            waits_s.append(min(model.workload.start_s.max(), played.duration_s))
-        return [played.duration_s + float((ratio - 1) * wait_s) for wait_s in waits_s]
+    def _if_starts_react(self, played: Played, change: Change) -> float:
+        """Late starts are replayed as recorded, but may have been waits for others' replies."""
+        model, before, after = self.model, self.model.baseline, played.outcome
+        if not model.has_late_starts or played.laps > 1 or "concurrency" in change:
+            return played.duration_s
+        ratio = np.sum(after.end_s - after.start_s) / np.sum(before.end_s - before.start_s)
+        return played.duration_s + float((ratio - 1) * min(model.workload.start_s.max(), played.duration_s))
 
     def _rivals(self, change: Change) -> list[Model]:
         model = self.model
@@ -143,10 +144,13 @@ class Predictor:
     def _notes(self, setup: Setup, change: Change) -> list[str]:
         """Keys of the table [replay.notes] in the locale files."""
         recording, workload = self.model.recording, self.model.workload
+        tokens = np.bincount(recording.engine, recording.output)
         applies = {
             "open_loop": bool(change) and not recording.chains.are_trajectories,
             "late_starts": bool(change) and recording.chains.are_trajectories and self.model.has_late_starts,
-            "held_calls": bool(change) and recording.route_share > 0.1,
+            "uneven_deal": len(setup.fleet.slowdowns) != len(tokens)
+            and tokens.max() > 1.3 * tokens.mean()
+            and setup.router == "sticky",
             "no_cap": change.get("concurrency") == "none" and math.isinf(workload.concurrency),
             "kept_engines": len(setup.fleet.slowdowns) < len(recording.addresses)
             and len(set(self.model.fleet.slowdowns)) > 1,

@@ -23,7 +23,9 @@ def standard_changes(model: Model) -> Iterator[Change]:
     if engines > 1:
         yield {"engines": engines // 2}
         dealt = np.bincount(model.recording.engine[model.recording.parent == NONE], minlength=engines)
-        is_even = model.routing.router != "sticky" or np.ptp(dealt) <= 1
+        is_even = model.routing.router != "sticky" or (
+            np.ptp(dealt) <= 1 and model.routing.turn is model.routing.own_turn
+        )
         for router in ("sticky", "round_robin", "least_loaded", "cache_aware"):
             if router != model.routing.router or not is_even:
                 yield {"router": router}
@@ -62,7 +64,7 @@ def repairs(model: Model) -> Iterator[tuple[str, list[str | None], Change]]:
     if len(crowded) == 1 and model.routing.router == "sticky":
         yield "no_imbalance", [None, recording.addresses[crowded[0]]], {"router": "sticky"}
     # The queue of a slow or crowded engine is charged to that.
-    is_limited = math.isfinite(min(limits.max_num_seqs, limits.kv_tokens))
+    is_limited = math.isfinite(limits.max_num_seqs)
     queued_s = np.nansum(recording.schedule_s - recording.add_s)
     if (
         is_limited
@@ -70,6 +72,6 @@ def repairs(model: Model) -> Iterator[tuple[str, list[str | None], Change]]:
         and not len(crowded)
         and queued_s > 0.1 * np.sum(recording.finish_s - recording.add_s)
     ):
-        yield "enough_capacity", [None], {"max_num_seqs": math.inf, "kv_tokens": math.inf}
+        yield "enough_capacity", [None], {"max_num_seqs": math.inf}
     if limits.prefix_cache and recording.stayed.sum() < 0.9 * np.sum(recording.parent != NONE):
         yield "no_cache_miss", [None], {"router": "sticky"}

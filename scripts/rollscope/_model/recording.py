@@ -64,6 +64,25 @@ class Recording:
         return float(np.sum(self.add_s - self.call_s) / np.sum(self.chains.end_s - self.chains.start_s))
 
     @cached_property
+    def prompts_hold_replies(self) -> bool:
+        """Not if an agent strips a reply's reasoning before the next turn."""
+        growth = self.prompt - self.prompt[self.parent]
+        follows = (self.parent != NONE) & (growth > 0)
+        return bool(np.sum((growth >= 0.95 * self.output[self.parent])[follows]) >= 0.9 * follows.sum())
+
+    @cached_property
+    def have_tools_contended(self) -> bool:
+        """Whether tools took much of the time, and longer the more of them were running."""
+        calls = self.tool_s > 0
+        begin_s, took_s = self.finish_s[calls], self.tool_s[calls]
+        if took_s.sum() < 0.2 * np.sum(self.chains.end_s - self.chains.start_s) or calls.sum() < 30:
+            return False
+        running = np.sort(begin_s).searchsorted(begin_s) - np.sort(begin_s + took_s).searchsorted(begin_s)
+        by_load = took_s[np.argsort(running, kind="stable")]
+        quarter = len(by_load) // 4
+        return bool(np.median(by_load[-quarter:]) > 2 * np.median(by_load[:quarter]))
+
+    @cached_property
     def shows_cache_hits(self) -> bool:
         return bool(np.mean(np.isfinite(self.cached)) > 0.9)
 
@@ -79,7 +98,7 @@ def read_recording(db: Database, start_tick: float, duration_s: float) -> Record
     (coverage,) = db.rows("model/coverage", start_tick=start_tick, duration_s=duration_s)
     if not coverage["engine_timed"]:
         raise RefusalError("no_engine_ticks")
-    if coverage["served_share"] < _LEAST_SERVED_SHARE:
+    if coverage["served_share"] < _LEAST_SERVED_SHARE or coverage["unserved_engines"]:
         kind = "disaggregated" if coverage["disaggregated"] else "few_engine_ticks"
         raise RefusalError(kind, share=coverage["served_share"])
     turns = db.arrow("model/turns", start_tick=start_tick)

@@ -1,5 +1,6 @@
 """How the recorded requests were routed, and how that router would deal them to another fleet."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,22 +13,32 @@ _REQUESTS_CHECKED = 2000
 @dataclass(frozen=True)
 class Routing:
     router: str  # one of the changes' routers, or `random`
-    turn: Integers  # of each chain, in which a sticky router deals it
+    turn: Integers  # in which it dealt each chain, if it is sticky. A group that stayed together has one turn
+    own_turn: Integers  # likewise, but with a turn for each chain
     is_turn_certain: bool
 
 
-def recorded_routing(recording: Recording) -> Routing:
-    engines, chains = len(recording.addresses), len(recording.chains.start_s)
-    home = np.zeros(chains, int)
+def recorded_routing(recording: Recording, against_baseline: Callable[[str], float]) -> Routing:
+    """`against_baseline` gives the duration under a router, divided by that under the recorded choices."""
+    engines, chains = len(recording.addresses), recording.chains
+    in_order = np.arange(len(chains.start_s))
+    home = np.zeros_like(in_order)
     served, first_request = np.unique(recording.chain, return_index=True)
     home[served] = recording.engine[first_request]
     router = _router(recording, home)
+    if router not in ("sticky", "random"):
+        # One that never moved a trajectory has shown little of its kind, and must come closer.
+        has_moved = np.any((recording.parent != NONE) & ~recording.stayed)
+        if abs(against_baseline(router) - 1) > (0.12 if has_moved else 0.02):
+            if router == "cache_aware" and not has_moved:
+                return Routing("sticky", chains.group, in_order, is_turn_certain=False)
+            router = "random" if has_moved else "sticky"
     if router != "sticky" or _goes_round(home, engines):
-        return Routing(router, np.arange(chains), is_turn_certain=router == "sticky" and engines > 1)
+        return Routing(router, in_order, in_order, is_turn_certain=router == "sticky" and engines > 1)
     # Trajectories that start together may have been dealt in another order, which their engines betray.
     by_home = np.argsort(home, kind="stable")
-    place = np.argsort(by_home) - home[by_home].searchsorted(home)
-    return Routing(router, np.argsort(np.lexsort((home, place))), is_turn_certain=False)
+    turn = np.argsort(np.lexsort((home, np.argsort(by_home) - home[by_home].searchsorted(home))))
+    return Routing(router, turn, turn, is_turn_certain=False)
 
 
 def dealt(

@@ -34,6 +34,7 @@ class Search:
         self.budget: float = stated.max_num_batched_tokens or math.inf
         self.caching = usual = Caching(
             is_on=stated.prefix_cache is not False,
+            holds_replies=recording.prompts_hold_replies,
             group_share=float(recording.chains.have_groups),
             kv_tokens=stated.kv_tokens or math.inf,
         )

@@ -94,10 +94,10 @@ def with_tools_scaled(
     return replace(workload, gap_s=gap_s, tail_s=tail_s)
 
 
-def with_replies_cut(workload: Workload, max_tokens: int) -> Workload:
-    """What is cut from a reply is missing from the later prompts too."""
+def with_replies_cut(workload: Workload, max_tokens: int, are_in_prompts: bool = True) -> Workload:
+    """What is cut from a reply is missing from the later prompts too, if those hold the replies."""
     output = np.minimum(workload.output, max_tokens)
-    cuts, missing = (workload.output - output).tolist(), [0] * len(output)
+    cuts, missing = ((workload.output - output) * are_in_prompts).tolist(), [0] * len(output)
     for request, parent in enumerate(workload.parent.tolist()):
         if parent != NONE:
             missing[request] = missing[parent] + cuts[parent]
@@ -145,5 +145,8 @@ def _concurrency_cap(start_s: Floats, end_s: Floats) -> tuple[float, float]:
     if not len(handovers_s) or peak < 1:
         return math.inf, 0.0
     usual_s = float(np.median(handovers_s))
-    is_prompt = np.quantile(np.abs(handovers_s - usual_s), 0.8) < 0.01 * np.median(end_s - start_s)
-    return (peak, usual_s) if is_prompt and usual_s < 0.25 * np.median(end_s - start_s) else (math.inf, 0.0)
+    life_s = np.median(end_s - start_s)
+    # Requests that arrive at random look like a loose cap, but they don't begin with a whole wave at once.
+    began_together = starts_s[peak - 1] - starts_s[0] < 0.1 * life_s
+    is_prompt = np.quantile(np.abs(handovers_s - usual_s), 0.8) < (0.1 if began_together else 0.01) * life_s
+    return (peak, usual_s) if is_prompt and usual_s < 0.25 * life_s else (math.inf, 0.0)

@@ -10,11 +10,11 @@ WITH subtracted AS (
     FROM what_ifs JOIN rollouts USING (key)
 ),
 
--- A replay's own noise would swamp a small saving.
+-- A replay's own noise would swamp a small saving. And where subtraction saves nothing, no verdict called for the change.
 samples AS (
     SELECT change, replays.subject AS sampled_subject, key AS sampled_key, share AS sampled_share, greatest(saved_share, 0) AS replayed_share
     FROM replays JOIN subtracted USING (key, change)
-    WHERE replays.subject IS NOT DISTINCT FROM subtracted.subject AND greatest(share, saved_share) >= 0.05
+    WHERE replays.subject IS NOT DISTINCT FROM subtracted.subject AND share > 0 AND greatest(share, saved_share) >= 0.05
 ),
 
 corrected AS (
