@@ -119,9 +119,10 @@ def test_a_kv_limit_that_was_never_reached_is_allowed_for_until_it_is_stated():
     assert stated["unknown_limits"] == [] and holds(stated, truth_s)
 
 
+@pytest.mark.parametrize("routing", ["sticky", "least_loaded"])
 @pytest.mark.parametrize("change", [{"engines": 4}, {"engines": 16}, {"tool_scale": 0}])
-def test_the_simple_engines_are_predicted_too(change):
-    scenario = Scenario(seed=507, iterations=1)
+def test_the_simple_engines_are_predicted_too(change, routing):
+    scenario = Scenario(seed=507, iterations=1, routing=routing)
     (truth,) = simulate(replace(scenario, **change))
     assert ask(predictor_of_scenario(scenario), **change)["predicted_s"] == approx(truth.duration_s, rel=0.03)
 

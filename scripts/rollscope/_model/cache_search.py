@@ -43,9 +43,11 @@ class CacheSearch:
         found = best([replace(found, keeps_old_turns=each) for each in (True, False)], self._loss)
         found = best([found, replace(found, holds_replies=False)], self._loss)
 
+        # A size may only have stood in for what was found since.
+        off, roomy = replace(usual, is_on=False), replace(found, kv_tokens=usual.kv_tokens)
+        found = best([roomy, found], self._loss)
         if self._stated.prefix_cache:
             return found
-        off, roomy = replace(usual, is_on=False), replace(found, kv_tokens=usual.kv_tokens)
         # A cache that shows hardly a hit is more likely off than nearly always too small.
         return found if self._loss(found) < 0.75 * self._loss(off) else best([roomy, off], self._loss)
 

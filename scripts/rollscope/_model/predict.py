@@ -43,11 +43,14 @@ class Predictor:
         def duration_s(model: Model = model, draw: int = 0, shuffled: bool = False) -> float:
             return play(set_up(model, change, draw, shuffled), change).duration_s
 
-        is_averaged = change and played.laps == 1 and len(recording) < _FEW_REQUESTS
+        is_small = len(recording) < _FEW_REQUESTS
+        is_averaged = change and played.laps == 1 and is_small
         draws = range((5 if is_chaotic else 2) if is_averaged else 1)
         lucks_s = [played.duration_s, *(duration_s(draw=draw) for draw in draws[1:])]
         predicted_s = fmean(lucks_s)
-        lucks_s += [duration_s(draw=draw, shuffled=True) for draw in draws if setup.is_dealt_by_luck]
+        lucks_s += [
+            duration_s(draw=draw, shuffled=True) for draw in draws if is_small and setup.is_dealt_by_luck
+        ]
         lucks_s.append(self._if_starts_react(played, change))
         rivals_s = [predicted_s, *map(duration_s, self._rivals(change))]
 

@@ -45,9 +45,10 @@ class Search:
         if recording.shows_cache_hits:
             self.caching = CacheSearch(self.history, stated, usual, self._distance_from_cached).run()
         self._settle()
+        if len(recording) >= _FEWEST_TO_DOUBT_STALLS:
+            self._doubt_stalls()
+        usual = usual if self.stalls else self.caching
         for _ in range(2):
-            if self._choose_stalls():
-                self._settle()
             before = self.caching, self.budget
             if not recording.shows_cache_hits:
                 self.caching = CacheSearch(
@@ -59,7 +60,7 @@ class Search:
                 self._choose_budget()
             if self.budget != before[1]:
                 self._settle()
-            if before == (self.caching, self.budget) or self.fit.loss() < 0.5:
+            if before == (self.caching, self.budget) or self.fit.loss() < 0.5 or not self.stalls:
                 break
 
     def allow_for_recomputed(self, tokens: float) -> None:
@@ -93,17 +94,19 @@ class Search:
                 self.timeline = Timeline(self._recording, steps_s + cost.prefill_s(tokens, hits))
         self.fit = self._fit(hits, rounds=5)
 
-    def _choose_stalls(self) -> bool:
-        """Returns whether the choice changed. Real engines stall, so only clear ticks can deny it."""
-        if len(self._recording) < _FEWEST_TO_DOUBT_STALLS:
-            return False
-        fits = {self.stalls: self.fit, not self.stalls: self._fit(self.hits, stalls=not self.stalls)}
-        before = self.stalls
-        self.stalls = any(
-            fits[False].loss(rows) > 0.85 * fits[True].loss(rows) - 0.02 for rows in (False, True)
-        )
-        self.budget = (self._stated.max_num_batched_tokens or math.inf) if self.stalls else math.inf
-        return self.stalls != before
+    def _doubt_stalls(self) -> None:
+        """Real engines stall, so only clear ticks can deny it. The hits are not yet known, only guessed."""
+        guesses = [self.hits]
+        if not self._recording.shows_cache_hits:
+            guesses.append(self.history.hits(replace(self.caching, group_share=0, keeps_old_turns=False)))
+        fits = [self._fit(hits, stalls=False) for hits in guesses]
+        unbatched = min(fits, key=CostFit.loss)
+        fits_decodes = unbatched.loss(of_decodes=True) < 1.05 * self.fit.loss(of_decodes=True)
+        if fits_decodes and unbatched.loss() < 0.9 * self.fit.loss() - 0.02:
+            self.stalls, self.budget = False, math.inf
+            if unbatched is not fits[0]:
+                self.caching = replace(self.caching, group_share=0, keeps_old_turns=False)
+            self._settle()
 
     def _choose_budget(self) -> None:
         recording, hits = self._recording, self.hits
