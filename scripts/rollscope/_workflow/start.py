@@ -68,7 +68,7 @@ class Start:
         gc.freeze()  # or every collection that parsing sets off walks all of Snakemake
         atexit.register(gc.unfreeze)  # or DuckDB cleans up after Python has ended, which aborts 3.14
         gc.enable()
-        sys.setswitchinterval(0.0001)  # a job that leaves native code waits this long for its turn
+        sys.setswitchinterval(0.0005)  # a job that leaves native code waits this long for its turn
 
     def end(self) -> None:
         whole_csv.seal()
